@@ -1,0 +1,33 @@
+"""The `cardwatch` command. A subcommand is imported only when it runs, which keeps `--help` quick."""
+
+from importlib import import_module
+
+import click
+
+COMMANDS = {
+    "demo": "Run the whole pipeline locally on simulated traffic.",
+    "sandbox": "Run PostgreSQL, Kafka and Debezium on loopback.",
+    "simulate": "Write seeded card traffic with labelled fraud.",
+    "replay": "Score files with no service running.",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"app.commands.{cmd_name.replace('-', '_')}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=LazyGroup)
+@click.version_option(package_name="cardwatch")
+def main() -> None:
+    """Real-time card-fraud scoring. The service itself starts with `faust -A app worker`."""

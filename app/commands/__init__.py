@@ -1,0 +1,1 @@
+"""One module for each `cardwatch` command, holding a click command named `command`."""

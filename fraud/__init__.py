@@ -1,0 +1,1 @@
+"""Fraud scoring as pure logic: no I/O, no clock and no Faust."""

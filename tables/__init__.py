@@ -1,0 +1,1 @@
+"""The Faust tables, their RocksDB store and their checkpoints."""
