@@ -1,0 +1,1 @@
+"""Debezium records in, changes out. `decoder.Decoder` is the way in."""
