@@ -53,7 +53,11 @@ class History:
 
 
 class Subject:
-    """The transaction being scored. `listing` and `profile` are starts of rows in the history, or NONE."""
+    """The transaction being scored. `listing` and `profile` are starts of rows in the history, or NONE.
+
+    It remembers how far its closing time and its floor could move without changing any answer that `sees` gave.
+    Another subject within those bounds sees the same rows, so it can carry on from this one's windows.
+    """
 
     def __init__(self, history: History, index: i64, open_for_us: i64, retention_us: i64) -> None:
         self.history = history
@@ -67,13 +71,53 @@ class Subject:
         self.floor_us: i64 = self.first_us - retention_us if self.late else -FOREVER
         self.listing: i64 = NONE
         self.profile: i64 = NONE
+        self.least_closes_us: i64 = -FOREVER
+        self.most_closes_us: i64 = FOREVER
+        self.least_floor_us: i64 = -FOREVER
+        self.most_floor_us: i64 = FOREVER
 
     def sees(self, start: i64) -> bool:
         """Say whether the version at `start` is the one that stood when this transaction closed, or stands now."""
         stored = self.history.rows
-        if not read_i64_le(stored, start + COMMIT) <= self.closes_us < read_i64_le(stored, start + UNTIL):
+        if not self._closes_after(read_i64_le(stored, start + COMMIT)):
             return False
-        return not self.late or dated_us(stored, start) >= self.floor_us
+        if self._closes_after(read_i64_le(stored, start + UNTIL)):
+            return False
+        dated = dated_us(stored, start)
+        if dated < self.floor_us:
+            self.least_floor_us = max(self.least_floor_us, dated + 1)
+            return False
+        self.most_floor_us = min(self.most_floor_us, dated)
+        return True
+
+    def _closes_after(self, commit_us: i64) -> bool:
+        if commit_us <= self.closes_us:
+            self.least_closes_us = max(self.least_closes_us, commit_us)
+            return True
+        self.most_closes_us = min(self.most_closes_us, commit_us - 1)
+        return False
+
+    def continues(self, other: "Subject | None") -> bool:
+        """Say whether what was worked out for `other` holds for this subject too, and if so take on its bounds."""
+        if other is None or other.history is not self.history or other.at_us > self.at_us:
+            return False
+        if not other.least_closes_us <= self.closes_us <= other.most_closes_us:
+            return False
+        if not other.least_floor_us <= self.floor_us <= other.most_floor_us:
+            return False
+        self.least_closes_us = max(self.least_closes_us, other.least_closes_us)
+        self.most_closes_us = min(self.most_closes_us, other.most_closes_us)
+        self.least_floor_us = max(self.least_floor_us, other.least_floor_us)
+        self.most_floor_us = min(self.most_floor_us, other.most_floor_us)
+        return True
+
+    def window_end(self) -> i64:
+        """Return the index after the last version that shares this one's timestamp."""
+        history = self.history
+        end = self.index + 1
+        if end < len(history.starts) and history.at_us(end) == self.at_us:
+            return history.first_from(self.at_us + 1)
+        return end
 
 
 def dated_us(stored: bytes, start: i64) -> i64:
