@@ -137,6 +137,24 @@ def cut(rows: bytes, start: i64) -> bytes:
     return rows[start : start + size(rows, start)]
 
 
+def split(rows: bytes, start: i64, end: i64) -> list[bytes]:
+    parts: list[bytes] = []
+    while start < end:
+        parts.append(cut(rows, start))
+        start += size(rows, start)
+    return parts
+
+
+def overlaid(rows: bytes, replacements: dict[int, bytes]) -> bytes:
+    """Return the rows with some replaced by rows of the same size, given by start in rising order."""
+    out = BytesWriter()
+    for start, row in replacements.items():
+        out.write(rows[len(out) : start])
+        out.write(row)
+    out.write(rows[len(out) :])
+    return out.getvalue()
+
+
 def after_text(rows: bytes, place: i64) -> i64:
     length = i64(read_u16_le(rows, place))
     return place + 2 if length == NO_TEXT else place + 2 + length

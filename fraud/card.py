@@ -1,0 +1,188 @@
+"""Applies changes to one card's stored rows, and notes which transactions they can affect.
+
+A version is never overwritten: the next one ends it (UNTIL). A verdict is thus a function of the versions held,
+whatever order they came in. Most changes land at the end of the history, so only the rows from the first touched one
+onwards are taken apart, and only they are written to the changelog.
+"""
+
+from librt.strings import read_i64_le
+from mypy_extensions import i64
+
+from fraud import notes, rows
+from fraud.history import dated_us
+from fraud.rows import (
+    ALERTED,
+    AT,
+    COMMIT,
+    DIGEST,
+    FIRST,
+    FOREVER,
+    ID,
+    JOINED,
+    POSITION,
+    REMOVED,
+    SNAPSHOT,
+    TRANSACTION,
+    UNTIL,
+    UPDATE,
+)
+
+
+class Card:
+    """The card's value is `stored[:unchanged]` followed by the rows in `tail`."""
+
+    def __init__(self, stored: bytes) -> None:
+        self.stored = stored
+        self.unchanged: i64 = len(stored)
+        self.tail: list[bytes] = []
+        self.touched_us: list[int] = []  # the `txn_at` of each version that came or went
+        self.new_notes: list[bytes] | None = None
+        self.removed: list[bytes] | None = None  # versions that left with a verdict published
+        self.earliest_commit_us: i64 = FOREVER
+        self._new_ids: set[int] | None = None  # of the new transactions whose ids are not above all stored ones
+        # These two spare an ordinary insert the search for its id and for its place.
+        self._highest_id: i64 = -1
+        self._latest_us: i64 = -FOREVER
+        start: i64 = 0
+        while start < self.unchanged:
+            if rows.kind(stored, start) <= REMOVED:
+                self._highest_id = max(self._highest_id, read_i64_le(stored, start + ID))
+                self._latest_us = read_i64_le(stored, start + AT)
+            start += rows.size(stored, start)
+        self._highest_stored_id = self._highest_id
+
+    def is_new(self, value: bytes, start: i64) -> bool:
+        """Say whether the transaction at `start` in the card's value came with these changes."""
+        id_ = read_i64_le(value, start + ID)
+        return id_ > self._highest_stored_id or (self._new_ids is not None and id_ in self._new_ids)
+
+    def value(self) -> bytes:
+        kept = self.stored if self.unchanged == len(self.stored) else self.stored[: self.unchanged]
+        return kept + (self.tail[0] if len(self.tail) == 1 else b"".join(self.tail))
+
+    def add(self, row: bytes, open_for_us: i64, forgotten_us: i64) -> None:
+        if rows.kind(row) > REMOVED:
+            self._add_note(row)
+            return
+        known = self._find(row)
+        if known:
+            row = self._succeed(known, row, open_for_us)
+        elif dated_us(row, 0) <= forgotten_us:  # delivered again after it was forgotten
+            return
+        elif read_i64_le(row, ID) <= self._highest_stored_id:
+            self._new_ids = self._new_ids or set()
+            self._new_ids.add(read_i64_le(row, ID))
+        if row:
+            self._insert(rows.completed(row, None))
+            self.earliest_commit_us = min(self.earliest_commit_us, read_i64_le(row, COMMIT))
+
+    def _succeed(self, known: bytes, row: bytes, open_for_us: i64) -> bytes:
+        """End the known version and return the next one, or return nothing if the change is stale or too late."""
+        was_removed = rows.kind(known) == REMOVED
+        known_position, known_commit_us = read_i64_le(known, POSITION), read_i64_le(known, COMMIT)
+        if not rows.supersedes(row, known_position, known_commit_us, was_removed):
+            return b""
+        commit_us = max(read_i64_le(row, COMMIT), known_commit_us)
+        closed = not was_removed and commit_us > read_i64_le(known, FIRST) + open_for_us
+        if closed and not _reuses_id(known, row):
+            return b""
+        row = rows.stamped(rows.stamped(row, COMMIT, commit_us), POSITION, read_i64_le(row, POSITION) or known_position)
+        if closed:
+            return self._inherit_verdict(known, row)
+        self._end(known, commit_us)
+        if was_removed:
+            return row
+        self.touched_us.append(read_i64_le(known, AT))
+        row = rows.stamped(rows.stamped(row, FIRST, read_i64_le(known, FIRST)), JOINED, read_i64_le(known, JOINED))
+        if rows.kind(row) == TRANSACTION:
+            return self._inherit_verdict(known, rows.completed(row, known))
+        if read_i64_le(known, DIGEST) != 0:
+            self.removed = self.removed or []
+            self.removed.append(known)
+        return row
+
+    def _inherit_verdict(self, known: bytes, row: bytes) -> bytes:
+        return rows.flagged(rows.stamped(row, DIGEST, read_i64_le(known, DIGEST)), ALERTED, rows.has(known, 0, ALERTED))
+
+    def _find(self, row: bytes) -> bytes:
+        """Return the newest version of this row's transaction, if there is one."""
+        id_ = read_i64_le(row, ID)
+        if id_ > self._highest_id:
+            return b""
+        newest = b""
+        start: i64 = 0
+        while start < self.unchanged:
+            if read_i64_le(self.stored, start + ID) == id_:
+                newest = _newer(newest, rows.cut(self.stored, start), row)
+            start += rows.size(self.stored, start)
+        for other in self.tail:
+            if read_i64_le(other, ID) == id_:
+                newest = _newer(newest, other, row)
+        return newest
+
+    def _end(self, known: bytes, until_us: i64) -> None:
+        self._take_apart_from(read_i64_le(known, AT))
+        index = len(self.tail) - 1
+        while self.tail[index] != known:
+            index -= 1
+        self.tail[index] = rows.stamped(known, UNTIL, until_us)
+
+    def _insert(self, row: bytes) -> None:
+        at_us = read_i64_le(row, AT)
+        self._highest_id = max(self._highest_id, read_i64_le(row, ID))
+        if rows.kind(row) == TRANSACTION:
+            self.touched_us.append(at_us)
+        if at_us > self._latest_us:
+            self._latest_us = at_us
+            self.tail.append(row)
+            return
+        self._take_apart_from(at_us)
+        index = len(self.tail)
+        while index and _sorts_after(self.tail[index - 1], row):
+            index -= 1
+        self.tail.insert(index, row)
+
+    def _add_note(self, note: bytes) -> None:
+        self._move_to_tail(0)
+        if notes.insert(self.tail, note):
+            self.new_notes = [*(self.new_notes or []), note]
+
+    def _take_apart_from(self, at_us: i64) -> None:
+        """Move the versions dated `at_us` or later to the tail."""
+        if self.tail and rows.kind(self.tail[0]) <= REMOVED and read_i64_le(self.tail[0], AT) < at_us:
+            return
+        start: i64 = 0
+        while start < self.unchanged and (
+            read_i64_le(self.stored, start + AT) < at_us or rows.kind(self.stored, start) > REMOVED
+        ):
+            start += rows.size(self.stored, start)
+        self._move_to_tail(start)
+
+    def _move_to_tail(self, start: i64) -> None:
+        if start < self.unchanged:
+            self.tail = rows.split(self.stored, start, self.unchanged) + self.tail
+            self.unchanged = start
+
+
+def _newer(newest: bytes, other: bytes, row: bytes) -> bytes:
+    """Return `other` if it is a standing version of the row's transaction, and newer than `newest`."""
+    if rows.kind(other) > REMOVED or read_i64_le(other, UNTIL) != FOREVER:
+        return newest
+    if rows.text(other, 0, rows.ID_TEXT) != rows.text(row, 0, rows.ID_TEXT):
+        return newest
+    return other if not newest or read_i64_le(other, COMMIT) >= read_i64_le(newest, COMMIT) else newest
+
+
+def _reuses_id(closed: bytes, row: bytes) -> bool:
+    """Say whether this is a new transaction under the id of a closed one, whose delete was rightly ignored."""
+    inserted = rows.kind(row) == TRANSACTION and not rows.has(row, 0, UPDATE | SNAPSHOT)
+    return inserted and read_i64_le(row, POSITION) != 0 and read_i64_le(row, AT) != read_i64_le(closed, AT)
+
+
+def _sorts_after(other: bytes, row: bytes) -> bool:
+    """Order by time, and ties by id, so that the previous transaction does not depend on the order of arrival."""
+    if rows.kind(other) > REMOVED:
+        return False
+    if read_i64_le(other, AT) != read_i64_le(row, AT):
+        return read_i64_le(other, AT) > read_i64_le(row, AT)
+    return read_i64_le(other, ID) > read_i64_le(row, ID)
