@@ -4,9 +4,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import click
+
+if TYPE_CHECKING:
+    from fraud.decoding.options import Options
+    from fraud.rules.ruleset import RuleSet
 
 PREFIX = "CARDWATCH_"
 
@@ -24,7 +28,7 @@ class FromEnvironment:
         values: dict[str, Any] = {}
         for setting in fields(cls):
             name = PREFIX + setting.name.upper()
-            parse = (get_args(setting.type) or [setting.type])[0]
+            parse: Any = (get_args(setting.type) or [setting.type])[0]
             try:
                 path = environ.get(f"{name}_FILE")
                 text = Path(path).read_text().rstrip("\r\n") if path else environ.get(name)
@@ -58,6 +62,14 @@ class Settings(FromEnvironment):
         for name, least in ("partitions", 1), ("memory_mb", 256), ("session_timeout_seconds", 6):
             if getattr(self, name) < least:
                 raise BadSetting(f"{PREFIX}{name.upper()} must be at least {least}")
+
+    def decoding_options(self, rules: "RuleSet") -> "Options":
+        from fraud.decoding.options import Options
+
+        try:
+            return Options.parse(self.columns, self.amount_scale, rules.columns)
+        except ValueError as error:
+            raise BadSetting(str(error)) from None
 
     def kafka_options(self) -> dict[str, Any]:
         """Return the arguments that every aiokafka client is opened with."""

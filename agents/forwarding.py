@@ -1,0 +1,72 @@
+"""The route agent's loop over records: decode, find the card, pack. It is compiled."""
+
+from librt.strings import read_i64_le
+from mypy_extensions import i64
+
+from fraud.decoding.decoder import Decoder, Unreadable
+from fraud.packets import Packer, Progress
+from fraud.router import Router
+from fraud.rows import COMMIT, Change
+from fraud.rules.ruleset import RuleSet
+from tables.records import Record, Records
+
+
+class Forwarder:
+    """Turns the records of one source partition into packets."""
+
+    def __init__(self, decoder: Decoder, router: Router, packer: Packer, progress: Progress) -> None:
+        self.decoder = decoder
+        self.router = router
+        self.packer = packer
+        self.progress = progress
+        # Of the last call to `forward`:
+        self.rounds: list[dict[int, bytes]] = []  # each must be acknowledged before the next is sent
+        self.unreadable: list[tuple[Record, Unreadable]] = []
+        self.routed: i64 = 0
+        self.ignored: i64 = 0
+
+    def forward(self, fetched: Records, rules: RuleSet, at_end: bool, even_empty: bool) -> None:
+        self.rounds, self.unreadable, self.routed, self.ignored = [], [], 0, 0
+        progress = self.progress
+        progress.at_end = False
+        newest_us: i64 = 0
+        for records in fetched:
+            for record in records:
+                value: bytes | None = record.value
+                quick = self.decoder.quick(value) if value else None
+                if quick is not None:
+                    newest_us = max(newest_us, self._route(quick, record, rules))
+                else:
+                    for change in self._decode(record):
+                        newest_us = max(newest_us, self._route(change, record, rules))
+                if self.packer.full:
+                    progress.next_offset = record.offset + 1
+                    self.rounds.append(self.packer.take(progress, False))
+        self.router.flush()
+        # Nothing is committed after it is published. One wrong date would otherwise make every card forget its past.
+        if fetched.newest_timestamp_ms > 0:
+            newest_us = min(newest_us, fetched.newest_timestamp_ms * 1000)
+        progress.newest_us = max(progress.newest_us, newest_us)
+        progress.next_offset, progress.at_end = fetched.next_offset, at_end
+        self.rounds.append(self.packer.take(progress, even_empty))
+
+    def _decode(self, record: Record) -> list[Change]:
+        try:
+            changes = self.decoder.decode(record.key, record.value, record.timestamp, record.headers)
+        except Unreadable as error:
+            self.unreadable.append((record, error))
+            return error.changes
+        if not changes:
+            self.ignored += 1
+        return changes
+
+    def _route(self, change: Change, record: Record, rules: RuleSet) -> i64:
+        """Pack what a change comes to, and return its commit time."""
+        routed = self.router.route(change, rules)
+        for each in routed:
+            self.packer.add(each, record.offset)
+        if routed:
+            self.routed += 1
+        else:
+            self.ignored += 1
+        return read_i64_le(change.row, COMMIT)
