@@ -9,6 +9,7 @@ COMMANDS = {
     "sandbox": "Run PostgreSQL, Kafka and Debezium on loopback.",
     "simulate": "Write seeded card traffic with labelled fraud.",
     "replay": "Score files with no service running.",
+    "desk": "Turn alerts into cases, and serve the analysts' console.",
 }
 
 
