@@ -63,6 +63,10 @@ class Settings(FromEnvironment):
             if getattr(self, name) < least:
                 raise BadSetting(f"{PREFIX}{name.upper()} must be at least {least}")
 
+    def source_topics(self) -> tuple[str, str, str]:
+        """Return the topics by the decoder's number of each source."""
+        return self.transactions_topic, self.blacklist_topic, self.profiles_topic
+
     def decoding_options(self, rules: "RuleSet") -> "Options":
         from fraud.decoding.options import Options
 

@@ -31,13 +31,17 @@ class AmountReader:
 
     def millionths(self, value: object) -> i64:
         if isinstance(value, str):
-            result = _from_plain_text(value)
+            result = _from_plain_text(value, self.is_text)
             if result == NO_AMOUNT and self.factor != 0 and not self.is_text:
                 result = _from_short_base64(value, self.factor)
             if result != NO_AMOUNT:
                 return result
         elif value is None:
             return NO_AMOUNT
+        elif isinstance(value, float) and abs(value) < 1e9:
+            nearest = int(value * 1e6 + (0.5 if value > 0 else -0.5))
+            if nearest / 1e6 == value:
+                return nearest
         number = self.decimal(value)
         if not -LIMIT < number < LIMIT:
             raise Unreadable("bad_amount", f"{self.name} is a trillion or more: check its scale")
@@ -71,10 +75,13 @@ def _from_base64(text: str, scale: int) -> Decimal:
     return Decimal(int.from_bytes(b64decode(text), "big", signed=True)).scaleb(-scale, EXACT)
 
 
-def _from_plain_text(text: str) -> i64:
-    """Read the usual `-123.45` without building a Decimal. Return NO_AMOUNT for anything else."""
+def _from_plain_text(text: str, is_text: bool) -> i64:
+    """Read the usual `-123.45` without building a Decimal. Return NO_AMOUNT for anything else.
+
+    Digits with no point could be base64, unless the column is known to be text.
+    """
     length: i64 = len(text)
-    if not 2 <= length <= 13:
+    if not 1 <= length <= 12 or text == "-":
         return NO_AMOUNT
     negative = ord(text[0]) == ord("-")
     result: i64 = 0
@@ -87,9 +94,10 @@ def _from_plain_text(text: str) -> i64:
             point = index
         else:
             return NO_AMOUNT
-    if point < 0 or length - point - 1 > DECIMALS:
+    decimals = 0 if point < 0 else length - point - 1
+    if decimals > DECIMALS or (point < 0 and not is_text):
         return NO_AMOUNT
-    for _ in range(length - point - 1, DECIMALS):
+    for _ in range(decimals, DECIMALS):
         result *= 10
     return -result if negative else result
 

@@ -83,7 +83,7 @@ class Decoder:
         if event.op == "u":
             return self._update(event, layout, cells, value, commit_us)
         flags: i64 = FLAGS.get(event.op, 0)
-        moved = self._is_moved(_header(headers, OLD_KEY_HEADER))
+        moved = self._is_moved(_header(headers, OLD_KEY_HEADER), layout.identity(cells))
         change = layout.change(cells, flags | rows.UPDATE if moved else flags, commit_us, event.position)
         if event.before is None:
             self.templates.learn(value, event, layout, flags)
@@ -121,12 +121,16 @@ class Decoder:
             self.templates.learn(value, event, layout, 0)
         return change
 
-    def _is_moved(self, old_key: bytes | None) -> bool:
+    def _is_moved(self, old_key: bytes | None, identity: object) -> bool:
         """Say whether an insert is the second half of an update that changed the key, but not the row's identity."""
         if old_key is None or self.source != TRANSACTIONS:
             return False
         layout, cells = self._key_cells(old_key)
-        return len(cells) > 0 and layout.identity(cells) is None
+        old_identity = layout.identity(cells)
+        if old_identity is not None:
+            return old_identity == identity
+        # Under the default replica identity only a change of id splits an update, and the old key is then blank.
+        return any(cell not in (None, "") for cell in cells)
 
     def _key_cells(self, key: bytes | None) -> tuple[Layout, list[object]]:
         try:

@@ -64,12 +64,12 @@ class Options:
 
     def find(self, source: int, column: str, names: Sequence[str]) -> int:
         """Return where a column is among a row's names, in any letter case, or -1."""
-        folded = [name.lower() for name in names]
+        folded = [_folded(name) for name in names]
         for spelling in self.spellings(source, column):
             if spelling in names:
                 return names.index(spelling)
-            if spelling.lower() in folded:
-                return folded.index(spelling.lower())
+            if _folded(spelling) in folded:
+                return folded.index(_folded(spelling))
         return -1
 
     def recognise(self, names: Sequence[str]) -> int | None:
@@ -78,10 +78,14 @@ class Options:
             {column for column in columns if self.find(source, column, names) >= 0}
             for source, columns in enumerate(COLUMNS)
         ]
-        if len(found[TRANSACTIONS] - {"id", "card_id", "status"}) > 0:
+        if found[TRANSACTIONS] & {"txn_at", "amount"}:
             return TRANSACTIONS
         if "card_id" in found[PROFILES] and len(found[PROFILES]) > len(found[BLACKLIST]):
             return PROFILES
-        if "card_id" in found[BLACKLIST] and (len(found[BLACKLIST]) > 1 or len(names) == 1):
+        if "card_id" in found[BLACKLIST] and len(found[BLACKLIST]) > 1:
             return BLACKLIST
         return None
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace(" ", "_")
