@@ -57,7 +57,7 @@ class Router:
             if at_us < read_i64_le(row, COMMIT) - rules.retention_us:
                 return []
             change = Change(change.card, rows.stamped(rows.stamped(row, FIRST, at_us), JOINED, at_us))
-        self._remember(change, position)
+        self._remember(change, position, 0)
         return [change] if change.card else []
 
     def flush(self) -> None:
@@ -75,13 +75,13 @@ class Router:
         position = read_i64_le(row, POSITION)
         closed = read_i64_le(row, COMMIT) > first_us + rules.open_for_us
         if not existed and (was_removed or (closed and position != 0)):  # the id is used again
-            self._remember(change, position)
+            self._remember(change, position, 0)
             return [change]
         if closed:
             return []
         removes = rows.kind(row) == REMOVED
         change = Change(old_card if removes else change.card, rows.stamped(row, FIRST, first_us))
-        self._remember(change, position or known_position)
+        self._remember(change, position or known_position, read_i64_le(known, _COMMIT))
         if change.card != old_card and not was_removed:
             return [Change(old_card, rows.removal(row)), change]
         return [change] if change.card else []
@@ -106,11 +106,11 @@ class Router:
             start = _entry_end(entries, start)
         return b"" if found < 0 else entries[found : _entry_end(entries, found)]
 
-    def _remember(self, change: Change, position: i64) -> None:
+    def _remember(self, change: Change, position: i64, known_commit_us: i64) -> None:
         out, row = self._appended, change.row
         write_i64_le(out, read_i64_le(row, ID))
         write_i64_le(out, position)
-        write_i64_le(out, read_i64_le(row, COMMIT))
+        write_i64_le(out, max(read_i64_le(row, COMMIT), known_commit_us))
         write_i64_le(out, read_i64_le(row, FIRST))
         out.append(1 if rows.kind(row) == REMOVED else 0)
         out.append(len(change.card))

@@ -240,7 +240,9 @@ def supersedes(row: bytes, known_position: i64, known_commit_us: i64, known_remo
     follows a snapshot wins, and one that is delivered again does not.
     """
     position = read_i64_le(row, POSITION)
-    if position == 0:
+    if has(row, 0, SNAPSHOT):
+        return read_i64_le(row, COMMIT) > known_commit_us
+    if position == 0:  # the order of arrival is all there is
         return read_i64_le(row, COMMIT) >= known_commit_us
     if position == known_position:  # a change of key is a delete and an insert at one position
         return known_removed and kind(row) == TRANSACTION
