@@ -8,6 +8,7 @@ from faust import StreamT
 
 from agents.context import Context
 from fraud.clock import Clock
+from fraud.lookups import Lookups
 from fraud.packets import read_changes, read_progress
 from fraud.rows import Change
 from fraud.rules.ruleset import severity
@@ -61,6 +62,9 @@ class ScoreJob(Job):
                     verdict.was_alert = replaced.was_alert  # consumers never saw that one
                 self._waiting[verdict.key] = verdict
         self._clock.advance()
+
+    def lookups(self) -> Lookups:
+        return Lookups(self.scorer.store, self._context.rules, self._clock.newest_us)
 
     def wants_checkpoint(self, waited_seconds: float) -> bool:
         waiting = len(self._waiting)

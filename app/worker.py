@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import socket
 from functools import partial
 
 import click
@@ -12,13 +13,19 @@ from agents.context import Context
 from agents.route import RouteJob, route
 from agents.score import ScoreJob, score
 from agents.topics import Directory, Topics
+from app.access import Access, is_loopback
+from app.api import Api
 from app.health import Health
+from app.logs import configure_logs
+from app.metrics import Metrics
 from app.reload import RulesWatcher
 from app.rules_file import read_rules
 from app.settings import Settings
 from app.startup import Startup
 from tables.group import App
 from tables.table import Memory, Table
+
+LOOPBACK = "127.0.0.1"
 
 mode.loop.use("uvloop")
 
@@ -45,8 +52,16 @@ class Worker(faust.Worker):
     def on_setup_root_logger(self, logger: logging.Logger, level: int) -> None:
         """Replace Faust's spinner, which it drives by turning on debug logging for everything."""
         self.spinner = None
-        logging.getLogger("cardwatch").setLevel(min(level or logging.INFO, logging.INFO))
-        logging.getLogger("aiokafka").setLevel(max(level, logging.INFO))  # at debug level it prints card ids
+        configure_logs(settings.log_format, level or logging.WARNING)
+
+    async def on_start(self) -> None:
+        """Act on `--web-bind`, which Faust reads only after it has imported this module."""
+        conf = app.conf
+        app.http.middlewares.append(Access(conf.web_bind, settings.api_token).guard)
+        if not is_loopback(conf.web_bind) and conf.canonical_url.host == LOOPBACK:
+            host = socket.getfqdn() if conf.web_bind in ("0.0.0.0", "::") else conf.web_bind
+            conf.canonical_url = conf.canonical_url.with_host(host)
+        await super().on_start()
 
     async def on_startup_finished(self) -> None:
         # A batch makes many objects and no cycles; at its defaults the collector would walk them over and over.
@@ -60,8 +75,8 @@ app = App(
     broker=[f"kafka://{server}" for server in kafka_options["bootstrap_servers"]],
     broker_session_timeout=settings.session_timeout_seconds,
     Worker=Worker,
-    web_bind="127.0.0.1",
-    web_host="127.0.0.1",
+    web_bind=LOOPBACK,
+    web_host=LOOPBACK,
 )
 startup = Startup(context.directory, settings.broker)
 rules_watcher = RulesWatcher(context, settings)
@@ -75,4 +90,7 @@ app.agent(routes.batches, name="route")(route)
 app.agent(cards.batches, name="score")(score)
 
 health = Health(app, startup)
-app.http.add_routes(health.routes())
+metrics = Metrics(app, context, health, rules_watcher)
+app.http.middlewares.append(metrics.measure)
+app.http.add_routes([*health.routes(), *metrics.routes()])
+app.http.add_routes(Api(cards, context, settings.api_token).routes())

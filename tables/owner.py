@@ -37,19 +37,25 @@ class Owner(Generic[JobT]):
         self.job, self.replica = job, replica
         self.offsets: dict[TopicPartition, int] = {}
         self.lag: dict[TopicPartition, int] = {}
-        self.checkpoints = 0
+        self._first_ends: dict[TopicPartition, int] = {}  # where each input ended when it was first fetched
         self._reader, self._transactions, self._deliver, self._trim = reader, transactions, deliver, trim
         self._committed: dict[TopicPartition, int] = {}
         self._committed_at = self._group_told_at = self._trimmed_at = monotonic()
         self._sweep: Sweep | None = None
         self._logged_bytes = 0  # since the last sweep
 
+    @property
+    def has_caught_up(self) -> bool:
+        """Whether it has done again what the previous owner did after its last checkpoint."""
+        return bool(self._first_ends) and all(self.offsets[tp] >= end for tp, end in self._first_ends.items())
+
     async def turn(self, fetch_bytes: int, budget_bytes: int) -> None:
         for tp in self.job.inputs():
             if tp not in self.offsets:
                 self.offsets[tp] = self._committed[tp] = await self._start_offset(tp)
+        hurry = self._sweep or (self.offsets and not self._first_ends)
         try:
-            fetches = await self._reader.fetch(self.offsets, fetch_bytes, 0.02 if self._sweep else 1.0)
+            fetches = await self._reader.fetch(self.offsets, fetch_bytes, 0.02 if hurry else 1.0)
         except OutOfRange as error:
             raise Refusal(
                 f"{error}, which is next to be scored: records were lost to retention, or the topic was replaced. "
@@ -61,6 +67,7 @@ class Owner(Generic[JobT]):
             await batch.done
             await self.job.finish_batch()
             self.offsets[fetched.tp] = fetched.records.next_offset
+            self._first_ends.setdefault(fetched.tp, fetched.stable_offset)
             self.lag[fetched.tp] = max(0, fetched.end_offset - fetched.records.next_offset)
         await self._maintain(budget_bytes)
 
@@ -79,7 +86,6 @@ class Owner(Generic[JobT]):
         self._committed_at = now
         if tell_group:
             self._committed, self._group_told_at = dict(self.offsets), now
-        self.checkpoints += 1
         self.job.on_checkpoint()
 
     async def _maintain(self, budget_bytes: int) -> None:

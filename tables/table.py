@@ -69,6 +69,11 @@ class Table(faust.Table[bytes, bytes], Generic[JobT]):
         for partition in roles.keys() - self.shards.keys():
             self.shards[partition] = Shard(self, partition, roles[partition])
 
+    def owner_url(self, partition: int) -> str | None:
+        topic = self.changelog_topic_name
+        workers = self.app.assignor.table_metadata(topic)
+        return next((url for url, owned in workers.items() if partition in owned.get(topic, ())), None)
+
     def budget_bytes(self, active: bool = True) -> int:
         """Return the size of one shard's cache. A standby counts for a quarter of an owner."""
         quarters = 4 * self._owned + self._standing_by
