@@ -12,8 +12,8 @@ from itertools import accumulate, pairwise
 
 from app.desk.models import Verdict
 
-LEFT, RIGHT, TOP, BOTTOM = 56, 780, 22, 196
-MARGIN = 30
+LEFT, RIGHT, TOP, BOTTOM = 56, 780, 18, 196
+MARGIN = 48
 LABEL_WIDTH = 72
 
 

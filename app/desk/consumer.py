@@ -13,13 +13,15 @@ from app.desk import metrics
 from app.desk.database import Pool, describe, fetch_value, writing
 from app.desk.intake import file_records
 from app.desk.settings import DeskSettings
+from app.kafka_failures import find_failure
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
 
 BATCH_RECORDS = 100  # A batch holds the write lock, and an analyst's click waits for it.
 RETRY_SECONDS = 1
-PROBE_SECONDS = 5
+PROBE_SECONDS = 2
+PATIENCE_SECONDS = 3
 
 
 class Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -52,17 +54,20 @@ class AlertReader:
                 auto_offset_reset="earliest",
                 session_timeout_ms=self.settings.session_timeout_seconds * 1000,
                 heartbeat_interval_ms=1000,
+                fetch_max_wait_ms=100,  # The probe queues behind an idle fetch.
             )
             try:
                 await consumer.start()
                 await self._read(consumer)
             except (KafkaError, OSError) as error:
-                self._report(f"Kafka: {error!r}")
+                failure = await find_failure(self.settings.kafka_options())
+                self._report(failure.reason if failure else f"Kafka: {error!r}")
             except psycopg.Error as error:
                 self._report(f"PostgreSQL: {describe(error)}")
             finally:
-                with suppress(KafkaError):
-                    await consumer.stop()
+                # In a task of its own: with the brokers away, `stop` may hang, or raise a CancelledError that
+                # would pass for this task's cancellation and end it without a word.
+                await asyncio.wait([asyncio.create_task(consumer.stop())], timeout=PATIENCE_SECONDS)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _read(self, consumer: AIOKafkaConsumer) -> None:
@@ -86,8 +91,8 @@ class AlertReader:
                 elif batches:
                     await self._file(consumer, batches)
                 if clock() >= probe_at and not assignments.fresh:
-                    probe_at = clock() + PROBE_SECONDS
                     await self._measure_lag(consumer)
+                    probe_at = clock() + PROBE_SECONDS
 
     async def _rewind(self, consumer: AIOKafkaConsumer) -> None:
         """Resume from whichever is further behind, Kafka's record of progress or the database's.
@@ -120,9 +125,16 @@ class AlertReader:
 
     async def _measure_lag(self, consumer: AIOKafkaConsumer) -> None:
         """Ask the brokers, which also notices their absence: a fetch from a dead broker only comes back empty."""
-        if partitions := consumer.assignment():
-            for partition, end in (await consumer.end_offsets(list(partitions))).items():
-                metrics.LAG.labels(partition.partition).set(max(0, end - await consumer.position(partition)))
+        if not (partitions := list(consumer.assignment())):
+            return
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                for partition, end in (await consumer.end_offsets(partitions)).items():
+                    metrics.LAG.labels(partition.partition).set(max(0, end - await consumer.position(partition)))
+        except TimeoutError:
+            self._report("Kafka does not answer")  # The consumer reconnects by itself.
+        else:
+            self._report(None)
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem:

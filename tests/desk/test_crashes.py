@@ -71,3 +71,19 @@ def test_reading_again_repeats_nothing_and_refills_a_restored_database(new_desk)
 
         assert desk.case("kept") == before
         assert desk.cases("lost")[0]["alert_count"] == 1
+
+
+def test_the_desk_says_when_kafka_is_away_and_carries_on_after(new_desk, kafka):
+    with new_desk().create_topic() as desk:
+        desk.file(alert("card-1", 1))
+        try:
+            kafka.kill()
+            eventually(lambda: desk.status("/readyz") == 503)
+            assert "New alerts are not arriving" in desk.request("/").text
+        finally:
+            kafka.start()
+
+        desk.file(alert("card-1", 2))
+
+        assert desk.cases("card-1")[0]["alert_count"] == 2
+        eventually(lambda: desk.status("/readyz") == 200)
