@@ -84,7 +84,7 @@ class CsvFile:
             use_threads=False, skip_rows=self.first_row - 1, column_names=places, encoding=self._encoding
         )
         parsing = pyarrow.csv.ParseOptions(
-            self._delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=self._skip
+            delimiter=self._delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=self._skip
         )
         converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted)
         try:

@@ -17,6 +17,7 @@ from fraud.decoding.options import COLUMNS, REQUIRED, TRANSACTIONS, Options
 from fraud.decoding.schemas import ColumnType
 
 PARQUET_MAGIC = b"PAR1"
+ZIP_MAGIC = b"PK\x03\x04"
 TIMES = ("txn_at", "blocked_at")
 CLEANERS = {
     **dict.fromkeys(("amount", "avg_transaction", "max_transaction"), export_cells.amounts),
@@ -40,6 +41,8 @@ class Exports:
 
     def read(self, name: str, path: Path, head: bytes) -> Iterator[float]:
         """Yield the fraction that has been read."""
+        if head.startswith(ZIP_MAGIC):
+            raise BadFile(name, "is a spreadsheet or a zip archive: save the sheet as CSV, or unpack it")
         try:
             if head.startswith(PARQUET_MAGIC):
                 yield from self._read(ParquetFile(name, path, self.options))

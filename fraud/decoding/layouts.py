@@ -17,7 +17,6 @@ from fraud.rows import MAX_CARD_BYTES, MAX_ROW_BYTES, NO_AMOUNT, UNAVAILABLE, Ch
 OWN_TIME: Final = -1  # as a commit time: the row's txn_at or blocked_at, which is all that an export has
 MAX_ID_BYTES: Final = 255
 MAX_REASON_BYTES: Final = 4096  # a longer one is cut, because a listing must never be lost over its reason
-UNAVAILABLE_BYTES: Final = 28
 HOW_TO_MAP: Final = "if it has another name, map it in CARDWATCH_COLUMNS"
 HOW_TO_DELETE: Final = "set REPLICA IDENTITY FULL on the table, and have the connector send whole envelopes"
 
@@ -31,6 +30,20 @@ class Layout:
         self.names = names
         self.types = {type_.name: type_ for type_ in types}
         self.card_id = self.column("card_id")
+        self._cells: list[object] = [None] * len(names)
+
+    def cells_of(self, row: dict[object, object]) -> list[object] | None:
+        """Return a row's cells, in a list that the next call overwrites, or None if it has other columns."""
+        names, cells = self.names, self._cells
+        if len(row) != len(names):
+            return None
+        index: i64 = 0
+        for name, value in row.items():
+            if name is not names[index] and name != names[index]:
+                return None
+            cells[index] = value
+            index += 1
+        return cells
 
     def column(self, ours: str) -> Column:
         index = self.options.find(self.source, ours, self.names)
@@ -170,7 +183,7 @@ def _flags_of(texts: list[bytes | None]) -> i64:
     for text in texts:
         length: i64 = 0 if text is None else len(text)
         size += 2 + length
-        if length == UNAVAILABLE_BYTES and text == UNAVAILABLE:
+        if length == len(UNAVAILABLE) and text == UNAVAILABLE:
             flags = rows.INCOMPLETE
     if size > MAX_ROW_BYTES:
         raise Unreadable("too_large", f"the columns that are read hold more than {MAX_ROW_BYTES} bytes")

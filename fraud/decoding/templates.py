@@ -35,6 +35,7 @@ COMMIT: Final = re.compile(rb'"source": ?\{[^{}]*?"ts_ms": ?([1-9][0-9]{0,12})[,
 POSITION: Final = re.compile(rb'"lsn": ?([1-9][0-9]{0,17})[,}]')
 DIGITS: Final = re.compile(rb'(?<=[:" ])[0-9]+')  # not those of an escape or an exponent
 
+LOADS: Final = orjson.loads  # looked up once
 LOW_NIBBLES: Final = 0x0F0F0F0F0F0F0F0F
 SIXES: Final = 0x0606060606060606  # adding 6 carries out of a nibble that is above 9
 CARRIES: Final = 0x1010101010101010
@@ -83,12 +84,13 @@ class Template:
         commit_us = _number(value, start, self.commit_span) * 1000
         position = _number(value, start, self.position_span)
         try:
-            row = orjson.loads(value[len(self.head) : start])
-            if not isinstance(row, dict) or commit_us >= END_US or commit_us == 0 or list(row) != self.layout.names:
+            row = LOADS(value[len(self.head) : start])
+            cells = self.layout.cells_of(row) if isinstance(row, dict) else None
+            if cells is None or not 0 < commit_us < END_US:
                 return None
             if self.removes:
-                return self.layout.removal(list(row.values()), commit_us, position)
-            return self.layout.change(list(row.values()), self.flags, commit_us, position)
+                return self.layout.removal(cells, commit_us, position)
+            return self.layout.change(cells, self.flags, commit_us, position)
         except Exception:  # whatever it is, the general path will name it
             return None
 
