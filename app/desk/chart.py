@@ -35,7 +35,7 @@ class Chart:
 
 def lay_out(verdicts: Sequence[Verdict], references: Mapping[str, Decimal | None]) -> Chart:
     verdicts = sorted(verdicts, key=lambda verdict: verdict.txn_at)
-    amounts = [*(verdict.amount for verdict in verdicts), *references.values()]
+    amounts = [*(verdict.spend for verdict in verdicts), *references.values()]
     step = _round_up(max([1.0, *map(_size, amounts)]) / 4)
 
     def height(amount: float) -> float:
@@ -49,7 +49,7 @@ def lay_out(verdicts: Sequence[Verdict], references: Mapping[str, Decimal | None
         x = round(start + scale * distance, 1)
         if is_labelled := x - labelled_x >= LABEL_WIDTH:
             labelled_x = x
-        bars.append(Bar(x, min(height(_size(verdict.amount)), BOTTOM - 3), verdict, is_labelled))
+        bars.append(Bar(x, min(height(_size(verdict.spend)), BOTTOM - 3), verdict, is_labelled))
     return Chart(
         bars,
         bar_width=round(min(16, max(1.5, 0.75 * scale * min(gaps, default=2))), 1),

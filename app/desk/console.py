@@ -35,6 +35,8 @@ templates = jinja2.Environment(
 )
 templates.filters["money"] = format_money
 templates.globals.update(cases=cases, layout=chart, risk_levels=get_args(RiskLevel), max_note=MAX_NOTE_CHARACTERS)
+for _name in templates.list_templates():
+    templates.get_template(_name)  # Compiled now, not while the first visitor waits.
 
 routes = web.RouteTableDef()
 routes.static("/static", Path(__file__).parent / "static")
@@ -126,7 +128,7 @@ def _weigh(file: CaseFile, card: Card | None) -> dict[str, Any]:
     counted = standing or [alert.verdict for alert in file.alerts]
     timeline: dict[str, Verdict] = {str(verdict.txn_id): verdict for verdict in (standing if card else counted)}
     timeline |= {str(verdict.txn_id): verdict for verdict in (card.transactions if card else [])}
-    amounts = [verdict.amount for verdict in counted if verdict.amount is not None and verdict.amount > 0]
+    amounts = [verdict.spend for verdict in counted if verdict.spend is not None and verdict.spend > 0]
     profile = (card and card.profile) or Profile()
     return {
         "file": file,

@@ -10,7 +10,7 @@ from app.desk.masking import mask_card, mask_text
 
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
-RiskLevel = Literal["low", "medium", "high"]
+RiskLevel = Literal["low", "medium", "high", "critical"]
 
 MAX_NOTE_CHARACTERS = 2000
 MAX_NAME_CHARACTERS = 255  # A card id and a transaction id must fit in one index entry.
@@ -67,6 +67,7 @@ class Verdict(BaseModel):
     merchant_country: str | None = None
     amount: Decimal | None = None
     currency: str | None = None
+    base_amount: Decimal | None = None
     status: str | None = None
     fraud_score: Annotated[int, Field(ge=0, le=100)] | None = None
     severity: Severity | None = None
@@ -76,6 +77,11 @@ class Verdict(BaseModel):
     rules: list[RuleHit] = []
     shadow_rules: list[RuleHit] = []
     rules_version: str | None = None
+
+    @property
+    def spend(self) -> Decimal | None:
+        """The amount that compares with the profile and with other transactions, whatever their currencies."""
+        return self.amount if self.base_amount is None else self.base_amount
 
     @model_validator(mode="before")
     @classmethod

@@ -31,6 +31,11 @@ def eventually(read, seconds=60):
     return value
 
 
+def only_settings(environ):
+    """Blank the developer's own settings, which may point at a real system."""
+    return {name: "" for name in os.environ if name.startswith("CARDWATCH_")} | environ
+
+
 def alert(card_id, txn_id, score=70, rules=("burst",), **fields):
     return {
         "txn_id": txn_id,
@@ -103,8 +108,7 @@ class Desk:
         return self
 
     def start(self):
-        environ = {name: "" for name in os.environ if name.startswith("CARDWATCH_")}
-        environ |= {f"CARDWATCH_{name.upper()}": str(value) for name, value in self.settings.items()}
+        environ = only_settings({f"CARDWATCH_{name.upper()}": str(value) for name, value in self.settings.items()})
         self.process = Process("the desk", [*CARDWATCH, "desk", f"--port={self.port}"], self.log, environ=environ)
         self.process.wait_until(lambda: self.status("/healthz") == 200, "start")
         return self

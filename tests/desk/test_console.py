@@ -48,7 +48,8 @@ def test_the_case_sets_the_workers_history_and_profile_beside_its_alerts(desk, w
     never_scored = alert(card, 1, fraud_score=None, severity=None, amount=None, txn_at="2026-03-01T08:00:00Z", rules=[])
     profile = {"home_country": "FR", "avg_transaction": "89.90", "max_transaction": None}
     worker.answer = 200, {"is_blacklisted": True, "profile": profile, "features": {}, "transactions": [never_scored]}
-    desk.file(alert(card, 2, shadow_rules=[{"name": "night_owl", "points": 5, "details": "at night"}]))
+    in_yen = {"amount": "130290", "currency": "JPY", "base_amount": "899.00"}
+    desk.file(alert(card, 2, **in_yen, shadow_rules=[{"name": "night_owl", "points": 5, "details": "at night"}]))
 
     open_case(desk, page, card)
 
