@@ -9,6 +9,8 @@ COMMANDS = {
     "sandbox": "Run PostgreSQL, Kafka and Debezium on loopback.",
     "simulate": "Write seeded card traffic with labelled fraud.",
     "replay": "Score files with no service running.",
+    "rules": "Check a rules file, or print a built-in one.",
+    "backtest": "Measure a rules file on past transactions.",
     "doctor": "Check a deployment and say how to mend it.",
     "dead-letters": "List refused records, and retry them after a fix.",
     "desk": "Turn alerts into cases, and serve the analysts' console.",

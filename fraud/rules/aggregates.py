@@ -84,11 +84,17 @@ class Average(Sum):
 
 
 class Heap:
-    """A bag that knows its least value. It is ordered when first asked, and drops a value when that comes on top."""
+    """A bag that knows its least value. It is put in order when a value first leaves; those go on reaching the top."""
 
     def __init__(self) -> None:
         self.values: list[int] = []
         self.removed: list[int] = []
+        self.ordered = False
+        self.least_added = 0
+
+    def clear(self) -> None:
+        self.values.clear()
+        self.removed.clear()
         self.ordered = False
 
     def size(self) -> i64:
@@ -96,24 +102,31 @@ class Heap:
 
     def move(self, value: int, step: i64) -> None:
         if step == LEAVE:
+            self._order()
             heappush(self.removed, value)
         elif self.ordered:
             heappush(self.values, value)
         else:
+            self.least_added = min(value, self.least_added) if self.values else value
             self.values.append(value)
 
     def least(self) -> int:
         if not self.ordered:
-            heapify(self.values)
-            self.ordered = True
+            return self.least_added
         while self.removed and self.removed[0] == self.values[0]:
             heappop(self.removed)
             heappop(self.values)
         return self.values[0]
 
     def pop(self) -> int:
+        self._order()
         self.least()
         return heappop(self.values)
+
+    def _order(self) -> None:
+        if not self.ordered:
+            heapify(self.values)
+            self.ordered = True
 
 
 class Minimum(Aggregate):
@@ -123,7 +136,7 @@ class Minimum(Aggregate):
 
     def clear(self) -> None:
         self.count = 0
-        self.heap = Heap()
+        self.heap.clear()
 
     def take(self, value: int, step: i64) -> None:
         self.heap.move(value, step)
@@ -150,8 +163,8 @@ class Median(Aggregate):
 
     def clear(self) -> None:
         self.count = 0
-        self.lower = Heap()
-        self.upper = Heap()
+        self.lower.clear()
+        self.upper.clear()
 
     def take(self, value: int, step: i64) -> None:
         if self.lower.size() > 0 and value <= -self.lower.least():

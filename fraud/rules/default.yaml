@@ -30,7 +30,8 @@ features:
   avg_amount_30d:    {agg: avg,      window: 30d, of: amount, where: spent, exclude_current: true}
   median_amount_30d: {agg: median,   window: 30d, of: amount, where: spent, exclude_current: true}
   max_amount_30d:    {agg: max,      window: 30d, of: amount, where: spent, exclude_current: true}
-  max_amount_2d:     {agg: max,      window: 2d,  of: amount, where: spent, exclude_current: true}
+  max_amount_7d:     {agg: max,      window: 7d,  of: amount, where: spent, exclude_current: true}
+  max_amount_1d:     {agg: max,      window: 1d,  of: amount, where: spent, exclude_current: true}
   countries_30d:     {agg: set,      window: 30d, of: merchant_country, where: not declined, exclude_current: true}
   previous_country:  {agg: previous, window: 30d, of: merchant_country, where: not declined and merchant_country is not None}
 
@@ -57,10 +58,11 @@ define:
     max(3 * max_amount_30d, 20 * usual_amount) if payments_30d < 15
     else 1.5 * max_amount_30d if max_amount_30d < 2.5 * avg_amount_30d
     else 3 * max_amount_30d
-  # The two-day maximum changes no result. It spares most payments a reading of the whole month.
+  # The shorter windows change no result. They spare most payments a reading of the whole month.
   breaks_record: >
     amount > 2 * profile.max_transaction if profile.max_transaction is not None
-    else amount > 1.5 * coalesce(max_amount_2d, 0) and amount > own_limit
+    else amount > 1.5 * coalesce(max_amount_1d, 0) and amount > 1.5 * coalesce(max_amount_7d, 0)
+    and amount > 1.5 * max_amount_30d and amount > own_limit
 
   new_country: >
     merchant_country is not None
@@ -107,7 +109,7 @@ rules:
 
   impossible_travel:
     # An airliner makes 900 km/h. A short hop may be only a merchant registered in the next city.
-    when: (latitude is not None or country_count_1d > 1) and travel_km > 500 and travel_kmh > 1000 and located
+    when: (latitude is not None or country_count_1d > 1) and located and travel_km > 500 and travel_kmh > 1000
     points: 90
     severity: critical
     details: "{travel_km} km from the last place, at {travel_kmh} km/h"

@@ -3,6 +3,7 @@
 Every scalar is text until its key says what it is, so Norway stays `NO`, and no tag builds an object.
 """
 
+import hashlib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import TypeVar
 import yaml
 
 MAX_FILE_BYTES = 128 * 1024  # parsed in well under the two seconds that a reload may take
-MAX_MISTAKES = 100  # more than anyone reads; aliases could multiply them without end
+MAX_NESTING = 8
 UNITS_US = {"s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6, "d": 86_400 * 10**6}
 MAX_DAYS = 90
 BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
@@ -63,8 +64,7 @@ class Findings:
             self.note(error)
 
     def note(self, error: BadRules) -> None:
-        if len(self.mistakes) < MAX_MISTAKES:
-            self.mistakes.update(error.mistakes)
+        self.mistakes.update(error.mistakes)
 
 
 @dataclass(frozen=True)
@@ -123,8 +123,6 @@ class Entry:
     def text(self) -> str:
         if not isinstance(self.node, yaml.ScalarNode):
             raise self.mistake(f"{self.key} is not a single value", "quote text that starts with { or [")
-        if not self.node.tag.startswith("tag:yaml.org,2002:str"):
-            raise self.mistake(f"{self.key} has the YAML tag {quoted(self.node.tag)}", "remove it; write not for !")
         text = str(self.node.value).strip()
         if re.search("[\ud800-\udfff]", text):
             raise self.mistake(f"{self.key} has half of a surrogate pair", "write the character itself")
@@ -153,11 +151,27 @@ class Entry:
         return duration_us
 
 
-def read(text: str | bytes) -> Entry:
-    """Return the whole file as one entry."""
+def _plain_events(text: str | bytes) -> Iterator[yaml.Event]:
+    """Refuse tags, which swallow a leading `!`, and aliases and deep nesting, which make a small file costly."""
+    depth = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        line = event.start_mark.line + 1 if event.start_mark else 1
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise BadRules([Mistake(line, "the file is nested too deeply", "a rules file needs four levels at most")])
+        if getattr(event, "tag", None):
+            raise BadRules([Mistake(line, "a value starts with !, which is a YAML tag", "remove it; write not for !")])
+        if isinstance(event, yaml.AliasEvent):
+            raise BadRules([Mistake(line, "YAML aliases are not allowed", "name what repeats under define:")])
+        yield event
+
+
+def read(text: str | bytes) -> tuple[Entry, str]:
+    """Return the whole file as one entry, and its version: a hash in which comments and layout do not count."""
     if len(text) > MAX_FILE_BYTES:
         raise BadRules([Mistake(1, "the file is too large", f"keep it under {MAX_FILE_BYTES // 1024} kB")])
     try:
+        content = [(type(event).__name__, getattr(event, "value", "")) for event in _plain_events(text)]
         node = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -168,12 +182,12 @@ def read(text: str | bytes) -> Entry:
         before = text[: error.position]
         line = (before.count("\n") if isinstance(before, str) else before.count(b"\n")) + 1
         mistake = Mistake(line, f"not text: {error.reason}", "save the file as UTF-8")
+    except BadRules:
+        raise
     except (ValueError, OverflowError):
         mistake = Mistake(1, "not YAML: an escape names no character", "write the character itself")
-    except RecursionError:
-        mistake = Mistake(1, "the file is nested too deeply", "a rules file needs four levels at most")
     else:
         if node is not None:
-            return Entry("the file", 1, node, Findings())
+            return Entry("the file", 1, node, Findings()), hashlib.sha256(ascii(content).encode()).hexdigest()[:8]
         mistake = Mistake(1, "the file is empty", "start from `cardwatch rules show`")
     raise BadRules([mistake])

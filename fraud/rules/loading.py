@@ -1,6 +1,5 @@
 """Reads a rules file into a `RuleSet`, or says everything that is wrong with it. docs/rules.md is the reference."""
 
-import hashlib
 import re
 from collections.abc import Callable
 from functools import partial
@@ -8,15 +7,13 @@ from importlib.resources import files
 from string import Formatter
 from typing import TypeVar
 
-import yaml
-
 from fraud.rules import columns, document, nodes
 from fraud.rules.document import BOOLEANS, UNITS_US, BadRules, Entry, quoted
 from fraud.rules.expressions import Expression
 from fraud.rules.merchants import KnownMerchant
 from fraud.rules.names import Names, check_name
 from fraud.rules.ruleset import MAX_SCORE, SEVERITIES, Rule, RuleSet
-from fraud.rules.showing import BOOLEAN, FIELDS, MAX_DETAILS_CHARACTERS, MONEY, Field
+from fraud.rules.showing import BOOLEAN, FIELDS, MAX_DETAILS_CHARACTERS, MONEY, Field, SetField
 from fraud.rules.terms import ALWAYS_KEPT, BUILT_IN, DECLARABLE, Term, spelled
 
 __all__ = ["PACKAGED", "BadRules", "packaged", "parse"]
@@ -24,6 +21,7 @@ __all__ = ["PACKAGED", "BadRules", "packaged", "parse"]
 PACKAGED = ("default", "classic")
 SETTINGS = ("alert_at", "open_for", "declined_statuses", "remember_merchants_for", "currencies")
 SECTIONS = {"columns": 32, "features": 64, "define": 100, "rules": 100}  # the ceilings keep a verdict small
+MAX_SETS = 10
 RULE_KEYS = ("when", "points", "details", "severity", "shadow")
 
 T = TypeVar("T")
@@ -35,14 +33,8 @@ def packaged(name: str = "default") -> bytes:
 
 
 def parse(text: str | bytes) -> RuleSet:
-    return _Loader(document.read(text)).load(text)
-
-
-def _version(text: str | bytes) -> str:
-    """Hash the content, so that comments, quoting and layout do not count."""
-    events = yaml.parse(text, yaml.BaseLoader)
-    content = [(type(event).__name__, getattr(event, "anchor", None), getattr(event, "value", "")) for event in events]
-    return hashlib.sha256(ascii(content).encode()).hexdigest()[:8]
+    root, version = document.read(text)
+    return _Loader(root).load(version)
 
 
 def _converted(entry: Entry) -> columns.ConvertedAmount:
@@ -69,7 +61,7 @@ class _Loader:
         self.names = Names(self._columns())
         self.reach_us = 0
 
-    def load(self, text: str | bytes) -> RuleSet:
+    def load(self, version: str) -> RuleSet:
         alert_at = self._get(self.keys, "alert_at", lambda entry: entry.integer(1, MAX_SCORE), 70)
         open_for_us = self._get(self.keys, "open_for", Entry.duration_us, 24 * UNITS_US["h"])
         declared = self._each("columns", self._declare)
@@ -81,6 +73,8 @@ class _Loader:
         for entry in [*declared, *features]:
             with self.findings.noting():
                 fields.append(self._field(entry.key, entry))
+        if sum(isinstance(field, SetField) for field in fields) > MAX_SETS:
+            self.findings.note(self.root.mistake(f"there are over {MAX_SETS} set features", "count with `distinct`"))
         rules = self._each("rules", self._rule)
         if not rules and not self.findings.mistakes:
             raise self.root.mistake("the file has no rules", "add a `rules:` section; `cardwatch rules show` has one")
@@ -91,7 +85,7 @@ class _Loader:
             problem = f"nothing can alert: the rules give {most} points at most, and alert_at is {alert_at}"
             self.keys.get("alert_at", self.keys["rules"]).warn(problem, "lower alert_at, or give more points")
         return RuleSet(
-            version=_version(text),
+            version=version,
             alert_at=alert_at,
             open_for_us=open_for_us,
             window_us=self.reach_us,

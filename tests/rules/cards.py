@@ -50,11 +50,15 @@ class Card:
         self.payments.append((at, payment(len(self.payments) + 1, at, amount, **columns)))
         return self
 
-    def verdicts(self):
-        verdicts = []
+    def subjects(self):
         for subject in subjects(self.rules, [row for _, row in sorted(self.payments)], self.profile_row):
             if self.profile_row:
                 subject.profile = 0
+            yield subject
+
+    def verdicts(self):
+        verdicts = []
+        for subject in self.subjects():
             score = self.rules.score(subject)
             verdicts.append(orjson.loads(self.rules.describe(subject)))
             assert verdicts[-1]["fraud_score"] in (score, None)

@@ -1,0 +1,1 @@
+"""Measures a rules file on past transactions, from the verdicts that `replay` gives."""
