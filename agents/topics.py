@@ -50,12 +50,12 @@ class Directory:
     """What the broker says of our topics."""
 
     def __init__(self, topics: Topics, kafka_options: dict[str, Any]) -> None:
-        self.topics, self._kafka_options = topics, kafka_options
+        self.topics, self.kafka_options = topics, kafka_options
         self.source_partitions = [0] * len(topics.sources)
         self._trims: set[asyncio.Task[None]] = set()
 
     async def connect(self) -> None:
-        self._admin = AIOKafkaAdminClient(**self._kafka_options)
+        self._admin = AIOKafkaAdminClient(**self.kafka_options)
         try:
             await self._admin.start()
         except BaseException:

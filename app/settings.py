@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, get_args
 
 import click
 
+from app.kafka_security import KafkaSecurity
+from app.logs import FORMATTERS
+
 if TYPE_CHECKING:
     from fraud.decoding.options import Options
     from fraud.rules.ruleset import RuleSet
@@ -40,7 +43,7 @@ class FromEnvironment:
 
 
 @dataclass(frozen=True)
-class Settings(FromEnvironment):
+class Settings(KafkaSecurity, FromEnvironment):
     broker: str = "localhost:9092"
     app_id: str = "cardwatch"
     rules: Path | None = None
@@ -55,6 +58,7 @@ class Settings(FromEnvironment):
     columns: str = ""
     memory_mb: int = 1024
     session_timeout_seconds: int = 30
+    log_format: str = "text"
     api_token: str | None = field(default=None, repr=False)
     database_url: str | None = field(default=None, repr=False)
 
@@ -62,6 +66,8 @@ class Settings(FromEnvironment):
         for name, least in ("partitions", 1), ("memory_mb", 256), ("session_timeout_seconds", 6):
             if getattr(self, name) < least:
                 raise BadSetting(f"{PREFIX}{name.upper()} must be at least {least}")
+        if self.log_format not in FORMATTERS:
+            raise BadSetting(f"{PREFIX}LOG_FORMAT must be {' or '.join(FORMATTERS)}")
 
     def source_topics(self) -> tuple[str, str, str]:
         """Return the topics by the decoder's number of each source."""
@@ -77,4 +83,8 @@ class Settings(FromEnvironment):
 
     def kafka_options(self) -> dict[str, Any]:
         """Return the arguments that every aiokafka client is opened with."""
-        return {"bootstrap_servers": [server.strip() for server in self.broker.split(",")]}
+        try:
+            security = self.security_options()
+        except ValueError as error:
+            raise BadSetting(str(error)) from None
+        return {"bootstrap_servers": [server.strip() for server in self.broker.split(",")], **security}

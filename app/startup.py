@@ -8,6 +8,7 @@ from aiokafka.errors import KafkaError
 from mode import Service
 
 from agents.topics import Directory
+from app.kafka_failures import find_failure
 from fraud.decoding.decoder import TRANSACTIONS
 from tables.errors import Refusal, exit_on
 
@@ -58,6 +59,10 @@ class Startup(Service):
         except Refusal as refusal:
             exit_on(refusal)
         except (KafkaError, OSError) as error:
+            if failure := await find_failure(directory.kafka_options):
+                if failure.is_final:
+                    exit_on(Refusal(failure.reason))
+                return f"a connection, as {failure.reason}"
             return f"Kafka at {self._broker} (CARDWATCH_BROKER): {error}"
         if not directory.source_partitions[TRANSACTIONS]:
             topic = directory.topics.sources[TRANSACTIONS]

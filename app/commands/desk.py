@@ -1,13 +1,13 @@
 """`cardwatch desk`: the alert service."""
 
 import asyncio
-import logging
 
 import click
 
 from app.access import is_loopback
 from app.desk.server import serve
 from app.desk.settings import DeskSettings
+from app.logs import configure_logs
 from app.settings import BadSetting, Settings
 
 
@@ -22,8 +22,6 @@ def command(host: str, port: int) -> None:
     settings, desk_settings = Settings.read(), DeskSettings.read()
     if not (is_loopback(host) or desk_settings.passwords() or desk_settings.desk_token):
         raise BadSetting(f"{host!r} is not loopback: set CARDWATCH_DESK_ANALYSTS or CARDWATCH_DESK_TOKEN")
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
-    # These repeat an outage many times a second, and the desk reports it once.
-    for library in "aiokafka", "psycopg":
-        logging.getLogger(library).setLevel(logging.CRITICAL)
+    settings.kafka_options()  # A mistake in these is reported now, not from inside the reader's task.
+    configure_logs(settings.log_format)
     asyncio.run(serve(settings, desk_settings, host, port, lambda url: click.echo(f"The desk is at {url}")))
