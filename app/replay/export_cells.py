@@ -56,6 +56,8 @@ def times(column: pa.Array, time_format: str | None) -> tuple[list[object], int]
         column = texts(column)
         if time_format:
             return [cell and _iso_time(cell, time_format) for cell in column.to_pylist()], 0
+        if pc.match_substring(column, "/").true_count:  # with the year first, slashes are not ambiguous
+            column = pc.replace_substring_regex(column, r"^([0-9]{4})/([0-9]{2})/", r"\1-\2-")
         for type_ in pa.timestamp("us", "UTC"), pa.timestamp("us"):
             try:
                 column = column.cast(type_)
@@ -88,6 +90,8 @@ def _plain_amount(text: str, has_decimal_commas: bool) -> str:
     text = ORNAMENTS.sub("", text).replace("\u2212", "-")
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
+    elif text.endswith("-"):
+        text = f"-{text[:-1]}"
     if has_decimal_commas and GROUP_OR_FRACTION.fullmatch(text):
         return text.replace(".", ",")
     for spelling, table in SPELLINGS:

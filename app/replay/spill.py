@@ -10,6 +10,7 @@ from typing import IO, Final
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from mypy_extensions import i64
 
+from app.replay.report import BadFile
 from fraud import rows
 from fraud.rows import Change
 
@@ -33,7 +34,10 @@ class Spill:
         out.write(change.row)
         self._held_bytes += len(change.row)
         if self._held_bytes > self._max_held_bytes:
-            self._write_out()
+            try:
+                self._write_out()
+            except OSError as error:
+                raise BadFile("the temporary file", f"{error.strerror}: set TMPDIR to a place with room") from None
 
     def take(self, bucket: int) -> tuple[list[Change], list[int]]:
         """Empty a bucket. Return its changes in the order they were added, and the offset given with each."""
@@ -58,6 +62,7 @@ class Spill:
             extents.append((self._file.seek(0, 2), len(out)))
             self._file.write(out.getvalue())
             out.truncate(0)
+        self._file.flush()
         self._held_bytes = 0
 
 

@@ -1,6 +1,7 @@
 """From files to final verdicts: what `replay` prints and `backtest` sums up."""
 
 import codecs
+import gc
 import gzip
 import io
 import re
@@ -8,7 +9,7 @@ import shutil
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -47,21 +48,29 @@ def final_verdicts(
     spelling: Spelling = Spelling(),
 ) -> Iterator[Verdict]:
     """Yield each alert, or each verdict, as it stands after all the files' changes. The order is arbitrary."""
-    with closing(Ordering(rules)) as ordering:
+    with closing(Ordering(rules)) as ordering, _rare_collections():
         reader = _Reader(Settings.read(), spelling, ordering, report)
         for index, path in enumerate(paths):
             for fraction in reader.read(path):
                 report.progress(READING * (index + fraction) / len(paths))
         reader.sum_up()
-        try:
-            for bucket in range(BUCKETS):
-                ordering.route(bucket)
-                report.progress(READING + (ROUTING - READING) * bucket / BUCKETS)
-        except OSError as error:
-            raise BadFile("the temporary file", f"{error.strerror}: set TMPDIR to a place with room") from None
+        for bucket in range(BUCKETS):
+            ordering.route(bucket)
+            report.progress(READING + (ROUTING - READING) * bucket / BUCKETS)
         for bucket in range(BUCKETS):
             yield from ordering.score(bucket, every_verdict)
             report.progress(ROUTING + (1 - ROUTING) * bucket / BUCKETS)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A bucket is many objects with no cycles among them; looking for some took a tenth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Reader:
@@ -104,8 +113,10 @@ class _Reader:
                 f"Passed over {count:,} changes to {table}, whose columns are not those of a table that cardwatch "
                 "reads. If it is one, map them in CARDWATCH_COLUMNS."
             )
-        if self.json_lines.others and self.ordering.transactions == 0:
-            raise BadFile("the input", "holds no transactions")
+        if self.ordering.transactions == 0 and not self.report.refused:
+            if self.json_lines.others:
+                raise BadFile("the input", "holds no transactions")
+            self.report.remark("The input holds no transactions.")
         if self.json_lines.has_timeless and self.ordering.newest_commit_us > DAY_US:
             self.report.remark("Some records have no commit time. They count as long before those that have one.")
 

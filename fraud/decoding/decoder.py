@@ -34,6 +34,7 @@ class Decoder:
         self.source = source
         self.options = options
         self.templates = Templates()
+        self._late_insert: tuple[bytes, Change] | None = None  # what `quick` last read and could not vouch for
         self._values = Unwrapper()
         self._keys = Unwrapper()
         self._layouts: dict[tuple[tuple[str, ...], Types], Layout] = {}
@@ -47,6 +48,7 @@ class Decoder:
         # Only a header tells a late insert from an old row moving to another card under a key without the id.
         is_insert = rows.kind(row, 0) == rows.TRANSACTION and not rows.has(row, 0, rows.UPDATE | rows.SNAPSHOT)
         if is_insert and read_i64_le(row, rows.COMMIT) - read_i64_le(row, rows.AT) > PROMPT_US:
+            self._late_insert = value, change
             return None
         return change
 
@@ -54,6 +56,9 @@ class Decoder:
         """Read any record. One that changes nothing, such as a heartbeat or a tombstone, gives no changes."""
         if not value:
             return []
+        late, self._late_insert = self._late_insert, None
+        if late is not None and late[0] == value and _header(headers, OLD_KEY_HEADER) is None:
+            return [late[1]]  # which spares a backfill from being read twice
         try:
             payload, types = self._values.unwrap(value)
             event = event_of(payload, types, (_header(headers, OP_HEADER) or b"").decode(errors="replace"))

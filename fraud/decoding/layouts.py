@@ -37,12 +37,10 @@ class Layout:
         names, cells = self.names, self._cells
         if len(row) != len(names):
             return None
-        index: i64 = 0
-        for name, value in row.items():
+        for index, (name, value) in enumerate(row.items()):
             if name is not names[index] and name != names[index]:
                 return None
             cells[index] = value
-            index += 1
         return cells
 
     def column(self, ours: str) -> Column:

@@ -27,6 +27,7 @@ SAVED = {
     "psql": CLEAN.replace(",", " | ").replace("\n1", "\n----+----\n1") + "(3 rows)\n",
     "joined files": CLEAN.replace("\n2", "\n" + CLEAN.splitlines()[0] + "\n2"),
     "repeated rows": CLEAN + CLEAN.splitlines()[1],
+    "year first with slashes": CLEAN.replace("2026-03-01", "2026/03/01"),
     "mixed zones": CLEAN.replace("10:00:00+00", "15:30:00+05:30").replace("10:00:30+00", "10:00:30"),
 }
 

@@ -28,6 +28,10 @@ def test_a_bad_line_is_reported_and_the_rest_are_scored(replay):
     assert result.errors.startswith("t.jsonl, line 3: the record is not JSON")
 
 
+def test_an_empty_file_is_not_taken_silently_for_one_with_no_fraud(replay):
+    assert replay({"t.jsonl": b""}).errors == "The input holds no transactions.\n"
+
+
 def test_a_wrong_setting_does_not_flood_the_terminal(replay):
     result = replay({"t.jsonl": lines(*[envelope(after=payment(amount="BOI="))] * 500)})
 
