@@ -43,9 +43,9 @@ def command(
     rule_set = read_rules(rules or Settings.read().rules)
     with Report() as report:
         verdicts = final_verdicts(files, rule_set, report, every_verdict, Spelling(encoding, time_format))
-        values = _in_time_order(verdict.value for verdict in verdicts if verdict.value)
+        lines = _in_time_order(verdict.value + b"\n" for verdict in verdicts if verdict.value)
         report.clear_bar()
-        sys.stdout.buffer.writelines(value + b"\n" for value in values)
+        sys.stdout.buffer.writelines(lines)
         sys.stdout.buffer.flush()
 
 
