@@ -8,6 +8,7 @@ import urllib.request
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from app.sandbox import Process, free_port
 
@@ -71,8 +72,11 @@ class Follower:
     def __init__(self, broker, topic):
         self.topic, self.messages = topic, []
         self._latest = {}
-        self._consumer = Consumer({"bootstrap.servers": broker, "group.id": "tests", "log_level": 0})
-        partitions = wait_for(lambda: self._consumer.list_topics(topic, 10).topics[topic].partitions, what=topic)
+        config = {"bootstrap.servers": broker, "log_level": 0, "topic.metadata.refresh.interval.ms": 1000}
+        # Not with the consumer, which would remember that the topic was missing.
+        admin = AdminClient(config)
+        partitions = wait_for(lambda: admin.list_topics(topic, 30).topics[topic].partitions, what=topic)
+        self._consumer = Consumer(config | {"group.id": "tests", "fetch.wait.max.ms": 100})
         self._consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in partitions])
 
     def __enter__(self):
@@ -88,6 +92,19 @@ class Follower:
                 if not message.error():
                     self.messages.append(message)
                     self._latest[message.key()] = message.value()
+        return self.messages
+
+    def read_to_end(self):
+        """Return every message that was committed before this call, however slow the broker is."""
+        partitions = self._consumer.assignment()
+        ranges = [self._consumer.get_watermark_offsets(partition, 30) for partition in partitions]
+
+        def is_at_end():
+            self.read()
+            positions = self._consumer.position(partitions)
+            return all(max(first, at.offset) >= end for at, (first, end) in zip(positions, ranges, strict=True))
+
+        wait_for(is_at_end, what=f"the end of {self.topic}")
         return self.messages
 
     def alerts(self):
