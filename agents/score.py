@@ -58,9 +58,9 @@ class ScoreJob(Job):
     def apply(self, changes: list[Change]) -> None:
         if changes:
             for verdict in self.scorer.apply(changes, self._context.rules):
-                if replaced := self._waiting.get(verdict.key):
-                    verdict.was_alert = replaced.was_alert  # consumers never saw that one
-                self._waiting[verdict.key] = verdict
+                unpublished = self._waiting.pop(verdict.key, None)
+                if unpublished is None or verdict.replace(unpublished):
+                    self._waiting[verdict.key] = verdict
         self._clock.advance()
 
     def lookups(self) -> Lookups:

@@ -24,7 +24,14 @@ class Verdict:
         self.score = score
         self.is_alert = is_alert
         self.was_alert = rows.has(row, 0, ALERTED)
+        self.digest: i64 = 0
+        self.was_digest = read_i64_le(row, DIGEST)
         self.cause_us: i64 = 0  # the commit time of the change that led to it
+
+    def replace(self, unpublished: "Verdict") -> bool:
+        """Take the place of a verdict that nobody saw. Return False if that leaves nothing new to say."""
+        self.was_alert, self.was_digest = unpublished.was_alert, unpublished.was_digest
+        return self.digest != self.was_digest or self.is_alert != self.was_alert
 
 
 class Scorer:
@@ -151,7 +158,9 @@ class Scorer:
         if digest == read_i64_le(stored, start + DIGEST) and is_alert == rows.has(stored, start, ALERTED):
             return None
         row = rows.cut(stored, start)
-        self._verdicts.append(Verdict(subject.history.card, row, value, score, is_alert))
+        verdict = Verdict(subject.history.card, row, value, score, is_alert)
+        verdict.digest = digest
+        self._verdicts.append(verdict)
         return rows.flagged(rows.stamped(row, DIGEST, digest), ALERTED, is_alert)
 
 
