@@ -43,6 +43,7 @@ class Owner(Generic[JobT]):
         self._committed_at = self._group_told_at = self._trimmed_at = monotonic()
         self._sweep: Sweep | None = None
         self._logged_bytes = 0  # since the last sweep
+        self._trim_offset = 0  # in the changelog
 
     @property
     def has_caught_up(self) -> bool:
@@ -57,6 +58,7 @@ class Owner(Generic[JobT]):
         try:
             fetches = await self._reader.fetch(self.offsets, fetch_bytes, 0.02 if hurry else 1.0)
         except OutOfRange as error:
+            await self.checkpoint()  # fails if we have been replaced: then the new owner has only trimmed its input
             raise Refusal(
                 f"{error}, which is next to be scored: records were lost to retention, or the topic was replaced. "
                 "Rebuild the state: start with a new CARDWATCH_APP_ID, and have Debezium take a new snapshot."
@@ -106,9 +108,10 @@ class Owner(Generic[JobT]):
             replica.flush(budget_bytes)
         if begin_sweep:
             self._sweep = Sweep(replica, self.job)
-        if swept or now - self._trimmed_at >= TRIM_SECONDS:
-            self._trimmed_at = now
-            self._trim(replica.changelog, replica.checkpoint.base_offset)
+        if now - self._trimmed_at >= TRIM_SECONDS:
+            # One round late, or a standby that is a moment behind would have to start again from nothing.
+            self._trim(replica.changelog, self._trim_offset)
+            self._trimmed_at, self._trim_offset = now, replica.checkpoint.base_offset
             for tp, offset in self._committed.items() if self.job.owns_inputs else ():
                 self._trim(tp, offset)
 
