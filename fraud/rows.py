@@ -163,8 +163,9 @@ def after_text(rows: bytes, place: i64) -> i64:
 def text_place(rows: bytes, start: i64, number: i64) -> i64:
     """Return where the length of a row's nth text lies."""
     place = start + TEXTS
-    for _ in range(number):
+    while number:
         place = after_text(rows, place)
+        number -= 1
     return place
 
 
@@ -216,18 +217,19 @@ def removal(row: bytes) -> bytes:
 
 
 def completed(row: bytes, previous: bytes | None) -> bytes:
-    """Fill each text that the database left out as unchanged (TOAST) from the previous version, else with NULL."""
+    """Fill each text that was left out as unchanged (TOAST) from the previous version if it fits, else with NULL."""
     if not has(row, 0, INCOMPLETE):
         return row
     texts = all_texts(row)
     known = [] if previous is None else all_texts(previous)
-    extras = {known[number - 1]: known[number] for number in range(EXTRAS + 1, len(known), 2)}
+    by_number = dict(enumerate(known))
+    by_name = {known[number - 1]: known[number] for number in range(EXTRAS + 1, len(known), 2)}
+    room = MAX_ROW_BYTES - len(row)
     for number, value in enumerate(texts):
         if value == UNAVAILABLE:
-            if number > EXTRAS:
-                texts[number] = extras.get(texts[number - 1])
-            else:
-                texts[number] = known[number] if number < len(known) else None
+            value = by_name.get(texts[number - 1]) if number > EXTRAS else by_number.get(number)
+            texts[number] = value if value is not None and len(value) <= room else None
+            room -= len(texts[number] or b"")
     out = BytesWriter()
     out.write(row[:TEXTS])
     return _finish(out, texts)

@@ -11,7 +11,7 @@ SQL_SERVER_LSN: Final = re.compile(r"([0-9a-fA-F]{8}):([0-9a-fA-F]{8}):([0-9a-fA
 
 
 def integer(value: object) -> int:
-    """Read a count that JSON gives as a number or, in CloudEvents and from Oracle, as text. Return 0 for others."""
+    """Read a count that JSON gives as a number or, in CloudEvents, as text. Return 0 for others."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) <= 20:
         return int(value)
     return value if isinstance(value, int) and value > 0 else 0
@@ -41,13 +41,12 @@ def _sql_server(source: Source) -> int:
     return 0 if lsn is None else _packed((int(lsn[1], 16), 23), (int(lsn[2], 16), 28), (int(lsn[3], 16), 12))
 
 
-# By the field that only one kind of connector sends.
+# By the field that only one kind of connector sends. Oracle's SCN is no use: two updates of a row can share one.
 READERS: Final[dict[str, Callable[[Source], int]]] = {
     "lsn": lambda source: _packed((integer(source["lsn"]), 63)),
     "file": _mysql,
     "change_lsn": _sql_server,
     "changelsn": lambda source: _sql_server({"change_lsn": source["changelsn"]}),  # as CloudEvents spell it
-    "scn": lambda source: _packed((integer(source["scn"]), 63)),
 }
 
 

@@ -96,6 +96,13 @@ def test_a_reason_that_the_database_left_out_is_the_previous_one(db, engine):
     assert engine.column("blacklist_reason") == {1: "lost"}
 
 
+def test_a_left_out_text_that_no_longer_fits_is_null(db, engine):
+    engine.read(db.pay(1, 0, merchant_id="m" * 40_000))
+    engine.read(db.update(1, 1, merchant_id="__debezium_unavailable_value", status="s" * 40_000))
+
+    assert engine.column("merchant_id") == {1: None}
+
+
 def test_a_transaction_uses_the_profile_in_force_when_it_was_first_committed(db):
     engine = Engine(parse(BASELINE))
     early, snapshot = db.pay(1, 0, "100.00"), db.profile(10, "20.00", op="r")
