@@ -7,4 +7,8 @@ from setuptools import setup
 
 COMPILED = [line for line in Path("compiled.txt").read_text().splitlines() if not line.startswith("#")]
 
-setup(ext_modules=mypycify(["--config-file=", "--ignore-missing-imports", *COMPILED], group_name="cardwatch"))
+setup(
+    ext_modules=mypycify(
+        ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", *COMPILED], group_name="cardwatch"
+    )
+)
