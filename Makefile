@@ -1,0 +1,31 @@
+# `make demo` and `make test` each do all their own set-up. PYTHON=... chooses the interpreter of a new .venv.
+
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint install prerequisites
+
+demo: install
+	@exec $(BIN)/cardwatch demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+install: $(INSTALLED)
+
+prerequisites:
+	@scripts/install-prerequisites >/dev/null
+
+$(BIN)/pip: | prerequisites
+	"$$(scripts/install-prerequisites)" -m venv .venv
+
+# Installing compiles modules of fraud/, and a compiled module hides later edits to its source.
+$(INSTALLED): pyproject.toml constraints.txt $(wildcard setup.py fraud/*.py) | $(BIN)/pip prerequisites
+	@echo "Installing cardwatch and its dependencies into .venv"
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
