@@ -1,4 +1,4 @@
-"""The demo: the sandbox, a worker and simulated traffic as child processes, with their alerts on the terminal."""
+"""The demo: the sandbox, a worker, the desk and simulated traffic as child processes, with alerts on the terminal."""
 
 import asyncio
 import logging
@@ -21,6 +21,7 @@ from app.settings import PREFIX, Settings
 
 CARDWATCH = [sys.executable, "-c", "from app.cli import main; main()"]
 SECONDS_BETWEEN_ATTACKS = 8
+AUTO_BLOCK_SCORE = 90
 SEVERITY_COLOURS = {"critical": "red", "high": "yellow"}
 FIRST_ROW = """INSERT INTO transactions (card_id, merchant_id, merchant_country, amount, status)
                VALUES ('first-card', 'cafe', 'US', 3.50, 'approved')"""
@@ -59,17 +60,22 @@ def run_demo(rate: int | None, seed: int) -> None:
             for child in children:
                 child.check()
 
-        click.echo("Starting the worker...", err=True)
+        click.echo("Starting the worker and the desk...", err=True)
         port = free_port(6066)
         faust = [sys.executable, "-m", "faust", "-A", "app", "--datadir", str(scratch.path / "data"), "-l", "info"]
         worker = spawn("worker", [*faust, "worker", "--web-bind", HOST, "--web-port", str(port)])
+        desk_port = free_port(6080)
+        environ |= {f"{PREFIX}WORKER_URL": f"http://{HOST}:{port}", f"{PREFIX}AUTO_BLOCK_SCORE": str(AUTO_BLOCK_SCORE)}
+        desk = spawn("desk", [*CARDWATCH, "desk", f"--host={HOST}", f"--port={desk_port}"])
         worker.wait_until(lambda: _is_ready(port, check), "become ready")
+        desk.wait_until(lambda: _is_ready(desk_port, check), "become ready")
         if rate is not None:
             options = [f"--rate={rate}", f"--seed={seed}", f"--attack-share={1 / (rate * SECONDS_BETWEEN_ATTACKS)}"]
             spawn("simulator", [*CARDWATCH, "simulate", "postgres", *options])
 
         click.echo(f"\n{describe(sandbox, source)}\n  Worker         http://{HOST}:{port}/metrics")
         click.echo(f"  Worker's log   {worker.log}\n")
+        click.echo(f"Open the desk at http://{HOST}:{desk_port}/ (it blocks cards that score {AUTO_BLOCK_SCORE}).\n")
         click.echo(f"To raise an alert of your own, paste this into psql:\n\n{EXAMPLE}\n")
         click.echo(f"Alerts from {source.settings.alerts_topic} follow. Ctrl-C stops everything.\n")
         asyncio.run(_show_alerts(source, check))
