@@ -82,4 +82,5 @@ def _csv_rows(path: Path, encoding: str) -> Iterator[tuple[int, object, object]]
                 continue
             if len(cells) <= max(id_place, label_place):
                 raise BadFile(f"{path}, row {number}", f"has {len(cells)} cells and the header {len(names)}")
-            yield number, cells[id_place], cells[label_place]
+            # The desk puts an apostrophe before an id that a spreadsheet would take for a formula.
+            yield number, cells[id_place].removeprefix("'"), cells[label_place]

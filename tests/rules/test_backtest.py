@@ -8,6 +8,7 @@ import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
 
+from app.backtest.labels import read_labels
 from app.cli import main
 
 FILES = {
@@ -94,6 +95,12 @@ def test_tables_and_curves():
     assert "taken as honest: 2\n" in text
     assert "Labels that match no transaction: 1\n" in text
     assert "classic: recall" in Path("curves.svg").read_text()
+
+
+def test_ids_that_the_desk_guarded_against_spreadsheets_are_read_as_they_were(tmp_path):
+    (tmp_path / "labels.csv").write_text('txn_id,is_fraud\n"\'=a",1\n"\'\'b",0\n')
+
+    assert read_labels(tmp_path / "labels.csv", "utf-8") == {"=a": True, "'b": False}
 
 
 def test_labels_as_a_spreadsheet_saves_them():
