@@ -3,13 +3,23 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint install prerequisites
+.PHONY: demo test chaos chaos-sabotage check-deploy lint install prerequisites
 
 demo: install
 	@exec $(BIN)/cardwatch demo
 
 test: lint
 	$(BIN)/pytest
+
+chaos: install
+	$(BIN)/python -m tests.chaos
+
+chaos-sabotage: install
+	$(BIN)/python -m tests.chaos --seeds 1 --sabotage order
+	$(BIN)/python -m tests.chaos --seeds 1 --sabotage fencing
+
+check-deploy: install
+	$(BIN)/pytest deploy/checks
 
 lint: install
 	$(BIN)/ruff check
