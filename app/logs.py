@@ -39,16 +39,20 @@ class _Burst:
 
 
 class Throttle(logging.Filter):
-    """Passes a few warnings or errors a minute from each line of code. The next to pass says how many did not."""
+    """Passes a few warnings or errors a minute of each kind. The next to pass says how many did not.
+
+    A kind is a line of code and the types of its arguments, so one sort of exception never hides another.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._bursts: dict[tuple[str, int], _Burst] = {}
+        self._bursts: dict[tuple[object, ...], _Burst] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         if not logging.WARNING <= record.levelno < logging.CRITICAL:
             return True
-        burst = self._bursts.setdefault((record.pathname, record.lineno), _Burst(record.created))
+        kind = record.pathname, record.lineno, *map(type, record.args or ())
+        burst = self._bursts.setdefault(kind, _Burst(record.created))
         if not 0 <= record.created - burst.began < BURST_SECONDS:
             record.left_out = max(0, burst.lines - BURST_LINES)
             burst.began, burst.lines = record.created, 0

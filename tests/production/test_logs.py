@@ -7,8 +7,8 @@ from app.logs import BURST_LINES, JsonFormatter, TextFormatter, Throttle
 from app.settings import BadSetting, Settings
 
 
-def record(message, *, at=0, line=1, level=logging.WARNING, name="cardwatch"):
-    made = logging.LogRecord(name, level, "shard.py", line, message, None, None)
+def record(message, *arguments, at=0, line=1, level=logging.WARNING, name="cardwatch"):
+    made = logging.LogRecord(name, level, "shard.py", line, message, arguments, None)
     made.created = at
     return made
 
@@ -22,6 +22,7 @@ def test_an_outage_costs_a_few_lines_a_minute_and_hides_nothing_else():
     assert len(passed) == 2 * BURST_LINES
     assert passed[BURST_LINES] == "1970-01-01T00:01:00.000Z WARNING cards-0: down (955 more like this were left out)"
     assert throttle.filter(record("another matter", at=60, line=2))
+    assert throttle.filter(record("cards-0: %r", PermissionError(), at=60))
     assert throttle.filter(record("the end", at=60, level=logging.CRITICAL))
 
 
