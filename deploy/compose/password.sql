@@ -1,0 +1,2 @@
+\getenv password CDC_PASSWORD
+ALTER ROLE cardwatch_cdc PASSWORD :'password';
