@@ -3,13 +3,20 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test chaos chaos-sabotage check-deploy lint install prerequisites
+.PHONY: demo test bench chaos chaos-sabotage check-deploy lint install prerequisites
 
 demo: install
 	@exec $(BIN)/cardwatch demo
 
 test: lint
+	@scripts/install-prerequisites --browser >/dev/null
 	$(BIN)/pytest
+
+# The JVM peers need a JDK. BENCH="race --seed 7" picks benchmarks and options.
+bench: install
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt duckdb numpy
+	bench/run build
+	$(BIN)/python -m bench $(BENCH)
 
 chaos: install
 	$(BIN)/python -m tests.chaos
@@ -34,8 +41,8 @@ prerequisites:
 $(BIN)/pip: | prerequisites
 	"$$(scripts/install-prerequisites)" -m venv .venv
 
-# Installing compiles modules of fraud/, and a compiled module hides later edits to its source.
-$(INSTALLED): pyproject.toml constraints.txt $(wildcard setup.py fraud/*.py) | $(BIN)/pip prerequisites
+# Installing compiles the modules in compiled.txt, and a compiled module hides later edits to its source.
+$(INSTALLED): pyproject.toml constraints.txt setup.py compiled.txt $(shell grep -v '^\#' compiled.txt) | $(BIN)/pip prerequisites
 	@echo "Installing cardwatch and its dependencies into .venv"
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
 	@touch $@
