@@ -8,7 +8,7 @@ from fraud.packets import Packer, Progress
 from fraud.router import Router
 from fraud.rows import COMMIT, Change
 from fraud.rules.ruleset import RuleSet
-from tables.records import Record, Records
+from tables.records import Cursor, Record, Records
 
 
 class Forwarder:
@@ -30,18 +30,17 @@ class Forwarder:
         progress = self.progress
         progress.at_end = False
         newest_us: i64 = 0
-        for records in fetched:
-            for record in records:
-                value: bytes | None = record.value
-                quick = self.decoder.quick(value) if value else None
-                if quick is not None:
-                    newest_us = max(newest_us, self._route(quick, record, rules))
-                else:
-                    for change in self._decode(record):
-                        newest_us = max(newest_us, self._route(change, record, rules))
-                if self.packer.full:
-                    progress.next_offset = record.offset + 1
-                    self.rounds.append(self.packer.take(progress, False))
+        cursor = Cursor(fetched)
+        while cursor.advance():
+            quick = self.decoder.quick(cursor.buffer, cursor.begin, cursor.end) if cursor.end > cursor.begin else None
+            if quick is not None:
+                newest_us = max(newest_us, self._route(quick, cursor.offset, rules))
+            else:
+                for change in self._decode(cursor.record()):
+                    newest_us = max(newest_us, self._route(change, cursor.offset, rules))
+            if self.packer.full:
+                progress.next_offset = cursor.offset + 1
+                self.rounds.append(self.packer.take(progress, False))
         self.router.flush()
         # Nothing is committed after it is published. One wrong date would otherwise make every card forget its past.
         if fetched.newest_timestamp_ms > 0:
@@ -60,11 +59,11 @@ class Forwarder:
             self.ignored += 1
         return changes
 
-    def _route(self, change: Change, record: Record, rules: RuleSet) -> i64:
+    def _route(self, change: Change, offset: i64, rules: RuleSet) -> i64:
         """Pack what a change comes to, and return its commit time."""
         routed = self.router.route(change, rules)
         for each in routed:
-            self.packer.add(each, record.offset)
+            self.packer.add(each, offset)
         if routed:
             self.routed += 1
         else:

@@ -80,6 +80,7 @@ class RouteJob(Job):
         for record, error in forwarder.unreadable:
             self._add_dead_letter(tp, record, error)
 
+        self.on_backlog = not fetched.at_end
         if fetched.at_end:
             context.backlogs.pop(tp, None)
         else:

@@ -39,7 +39,6 @@ class ScoreJob(Job):
         self._clock = Clock.load(saved.get("clock", {}))
         self._waiting: dict[bytes, Verdict] = {}
         self._published: list[Verdict] = []
-        self._is_live = False
 
     def inputs(self) -> list[TopicPartition]:
         return [self._input]
@@ -47,12 +46,11 @@ class ScoreJob(Job):
     def unpack(self, fetched: Fetched) -> list[Change]:
         """Return the changes that have not been seen before."""
         changes: list[Change] = []
-        self._is_live = fetched.at_end
-        for records in fetched.records:
-            for record in records:
-                progress = read_progress(record.value)
-                read_changes(record.value, self._clock.report(progress), changes)
-                self._is_live &= progress.at_end
+        self.on_backlog = not fetched.at_end
+        for record in fetched.records:
+            progress = read_progress(record.value)
+            read_changes(record.value, self._clock.report(progress), changes)
+            self.on_backlog |= not progress.at_end
         return changes
 
     def apply(self, changes: list[Change]) -> None:
@@ -68,7 +66,7 @@ class ScoreJob(Job):
 
     def wants_checkpoint(self, waited_seconds: float) -> bool:
         waiting = len(self._waiting)
-        return waiting > 0 and (self._is_live or waited_seconds >= BACKLOG_SECONDS or waiting >= MAX_WAITING)
+        return waiting > 0 and (not self.on_backlog or waited_seconds >= BACKLOG_SECONDS or waiting >= MAX_WAITING)
 
     def take_output(self) -> list[Message]:
         topics = self._context.topics

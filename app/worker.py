@@ -1,6 +1,5 @@
 """The Faust app that `faust -A app worker` starts. Importing this opens no connection."""
 
-import gc
 import logging
 import socket
 from functools import partial
@@ -20,6 +19,7 @@ from app.logs import configure_logs
 from app.metrics import Metrics
 from app.reload import RulesWatcher
 from app.rules_file import read_rules
+from app.runtime import tune_for_batches
 from app.settings import Settings
 from app.startup import Startup
 from tables.group import App
@@ -64,9 +64,7 @@ class Worker(faust.Worker):
         await super().on_start()
 
     async def on_startup_finished(self) -> None:
-        # A batch makes many objects and no cycles; at its defaults the collector would walk them over and over.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        tune_for_batches()
 
 
 app = App(

@@ -6,7 +6,7 @@ onwards are taken apart, and only they are written to the changelog.
 """
 
 from librt.strings import read_i64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from fraud import notes, rows
 from fraud.history import dated_us
@@ -28,6 +28,7 @@ from fraud.rows import (
 )
 
 
+@mypyc_attr(acyclic=True)
 class Card:
     """The card's value is `stored[:unchanged]` followed by the rows in `tail`."""
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from librt.strings import read_i64_le
 from librt.vecs import append, vec
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from fraud import rows
 from fraud.rows import AT, COMMIT, FIRST, FOREVER, REMOVED, TRANSACTION, UNTIL
@@ -12,6 +12,7 @@ from fraud.rows import AT, COMMIT, FIRST, FOREVER, REMOVED, TRANSACTION, UNTIL
 NONE: Final = -1
 
 
+@mypyc_attr(acyclic=True)
 class History:
     """A card's stored rows: listings and profiles first, then every version of its transactions by `txn_at`.
 
@@ -52,6 +53,7 @@ class History:
         return low
 
 
+@mypyc_attr(acyclic=True)
 class Subject:
     """The transaction being scored. `listing` and `profile` are starts of rows in the history, or NONE.
 

@@ -17,7 +17,7 @@ The id text is NULL for an integer id. The other kinds have no content.
 from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, read_u16_le, write_i64_le, write_u16_le
-from mypy_extensions import i64, u16
+from mypy_extensions import i64, mypyc_attr, u16
 
 # Kinds.
 TRANSACTION: Final = 0
@@ -70,6 +70,7 @@ MAX_CARD_BYTES: Final = 255  # what a 1-byte length holds
 UNAVAILABLE: Final = b"__debezium_unavailable_value"
 
 
+@mypyc_attr(acyclic=True)
 class Change:
     """A row version and its card. The card is empty where the source did not say."""
 

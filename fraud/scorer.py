@@ -1,10 +1,11 @@
 """Applies batches of changes to the cards of one store, and returns the verdicts that moved."""
 
 from hashlib import blake2b
+from typing import Final
 
 import orjson
 from librt.strings import BytesWriter, read_i64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from fraud import notes, rows
 from fraud.card import Card
@@ -14,13 +15,16 @@ from fraud.rows import ALERTED, COMMIT, DIGEST, FOREVER, LISTED, PROFILE, REMOVE
 from fraud.rules.ruleset import RuleSet
 from fraud.store import Store
 
+_PREFETCH_CARDS: Final = 64
 
+
+@mypyc_attr(acyclic=True)
 class Verdict:
     """A transaction's new verdict. The value is None when the transaction has left the card."""
 
     def __init__(self, card: bytes, row: bytes, value: bytes | None, score: int, is_alert: bool) -> None:
-        self.key = orjson.dumps({"card_id": card.decode(), "txn_id": rows.txn_id(row)})
-        self.value = value
+        self.key = _trimmed(orjson.dumps({"card_id": card.decode(), "txn_id": rows.txn_id(row)}))
+        self.value = None if value is None else _trimmed(value)
         self.score = score
         self.is_alert = is_alert
         self.was_alert = rows.has(row, 0, ALERTED)
@@ -57,7 +61,10 @@ class Scorer:
                 card_rows.append(change.row)
         self._verdicts = []
         truncated = self._truncate(by_card.pop(EVERY_CARD, []))
-        for card_id, card_rows in by_card.items():
+        card_ids = list(by_card)
+        for index, (card_id, card_rows) in enumerate(by_card.items()):
+            if index % _PREFETCH_CARDS == 0:
+                self.store.prefetch(card_ids[index : index + _PREFETCH_CARDS])
             card = Card(self.store.get(card_id))
             for row in card_rows:
                 card.add(row, rules.open_for_us, self.forgotten_us)
@@ -162,6 +169,11 @@ class Scorer:
         verdict.digest = digest
         self._verdicts.append(verdict)
         return rows.flagged(rows.stamped(row, DIGEST, digest), ALERTED, is_alert)
+
+
+def _trimmed(dumped: bytes) -> bytes:
+    """Copy what orjson returned, which keeps a buffer of several kB however short it is."""
+    return bytes(memoryview(dumped))
 
 
 def _any_affects(new_notes: list[bytes] | None, subject: Subject) -> bool:

@@ -7,6 +7,9 @@ class Store:
     def __init__(self) -> None:
         self.values: dict[bytes, bytes] = {}
 
+    def prefetch(self, keys: list[bytes]) -> None:
+        """Prepare for these keys to be read next."""
+
     def get(self, key: bytes) -> bytes:
         """Return the value, which is empty for an absent key."""
         return self.values.get(key, b"")

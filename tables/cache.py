@@ -6,7 +6,6 @@ long its card's history is:
     key length (2)  bytes kept (4)  length (4)  key  new bytes
 """
 
-from itertools import islice
 from typing import Final
 
 from librt.strings import BytesWriter, read_u16_le, read_u32_le, write_u16_le, write_u32_le
@@ -14,9 +13,10 @@ from mypy_extensions import i64, u16, u32
 
 from fraud.store import Store
 from tables.disk import Disk
+from tables.entries import Entries, Entry
 
 PIECE_BYTES: Final = 384 * 1024  # two pieces and a key fit in a record of Kafka's default size
-_KEY_OVERHEAD_BYTES: Final = 200  # two bytes objects, and their slots in a dict and a set
+_KEY_OVERHEAD_BYTES: Final = 200  # two bytes objects, an entry and its slots
 
 
 class Cache(Store):
@@ -26,8 +26,10 @@ class Cache(Store):
         self.size_bytes: i64 = 0
         self.splice_bytes: i64 = 0  # not yet taken
         self.puts: i64 = 0
-        self._complete = False  # whether a key that is not in memory is known to be absent
-        self._dirty: set[bytes] = set()
+        self._entries = Entries([])  # an empty value stands for a key that is known to be absent
+        self._complete = False  # whether a key that is not in memory is absent too
+        self._dirty: list[Entry] = []
+        self._removed: i64 = 0  # keys since the entries were last rebuilt
         self._splices = BytesWriter()
         self._records: list[bytes] = []
 
@@ -36,23 +38,25 @@ class Cache(Store):
         for key, value in self.disk.scan():
             if self.size_bytes > budget_bytes:
                 return
-            self.values[key] = value
-            self.size_bytes += _KEY_OVERHEAD_BYTES + len(value)
+            self._add(key, value)
         self._complete = True
 
+    def prefetch(self, keys: list[bytes]) -> None:
+        self._entries.prefetch(keys)
+
     def get(self, key: bytes) -> bytes:
-        value = self.values.get(key)
-        if value is not None:
-            return value
-        if self._complete:
-            return b""
-        stored = self.values[key] = self.disk.get(key)
-        self.size_bytes += _KEY_OVERHEAD_BYTES + len(stored)
-        return stored
+        entry = self._entries.find(key)
+        if entry is not None:
+            return entry.value
+        return b"" if self._complete else self._add(key, self.disk.get(key)).value
 
     def peek(self, key: bytes) -> bytes:
-        value = self.values.get(key)
-        return value if value is not None else b"" if self._complete else self.disk.get(key)
+        entry = self._entries.find(key)
+        return entry.value if entry is not None else b"" if self._complete else self.disk.get(key)
+
+    def newest(self, key: bytes, on_disk: bytes) -> bytes:
+        entry = self._entries.find(key)
+        return on_disk if entry is None else entry.value
 
     def put(self, key: bytes, value: bytes, unchanged: i64) -> None:
         self._set(key, value)
@@ -60,7 +64,7 @@ class Cache(Store):
         self.puts += 1
 
     def all_keys(self) -> list[bytes]:
-        return list(self._dirty.union(key for key, _ in self.disk.scan()))
+        return list({key for key, _ in self.disk.scan()} | {entry.key for entry in self._dirty})
 
     def log(self, key: bytes, value: bytes, unchanged: i64) -> None:
         while True:
@@ -101,34 +105,50 @@ class Cache(Store):
             count += 1
         return count
 
-    def is_dirty(self) -> bool:
-        return bool(self._dirty)
-
     def flush(self, bookmark: bytes, budget_bytes: i64) -> None:
         """Write what changed to disk; then, if over budget, forget the values that have been here longest."""
-        self.disk.write(sorted(self._dirty), self.values, bookmark)
-        for key in [key for key in self._dirty if not self.values[key]]:
-            del self.values[key]
-            self.size_bytes -= _KEY_OVERHEAD_BYTES
-        self._dirty = set()
-        if self.size_bytes <= budget_bytes:
-            return
-        evicted = 0
-        for value in self.values.values():
-            if self.size_bytes <= budget_bytes // 2:
-                break
-            self.size_bytes -= _KEY_OVERHEAD_BYTES + len(value)
-            evicted += 1
-        self.values = dict(islice(self.values.items(), evicted, None))
-        self._complete = False
+        dirty, self._dirty = self._dirty, []
+        dirty.sort(key=_sort_key)
+        self.disk.write([entry.key for entry in dirty], [entry.value for entry in dirty], bookmark)
+        for entry in dirty:
+            entry.dirty = False
+        if self.size_bytes > budget_bytes:
+            self._evict(budget_bytes // 2)
+        elif self._removed > len(self._entries.in_order) // 8:
+            self._evict(budget_bytes)
+
+    def _evict(self, down_to_bytes: i64) -> None:
+        kept: list[Entry] = []
+        for entry in self._entries.in_order:
+            if entry.value and self.size_bytes <= down_to_bytes:
+                kept.append(entry)
+            else:
+                self.size_bytes -= _KEY_OVERHEAD_BYTES + len(entry.value)
+                self._complete = self._complete and not entry.value
+        self._entries, self._removed = Entries(kept), 0
+
+    def _add(self, key: bytes, value: bytes) -> Entry:
+        self.size_bytes += _KEY_OVERHEAD_BYTES + len(value)
+        return self._entries.add(key, value)
 
     def _set(self, key: bytes, value: bytes) -> None:
-        old = self.values.get(key)
-        self.size_bytes += len(value) + (_KEY_OVERHEAD_BYTES if old is None else -len(old))
-        self.values[key] = value
-        self._dirty.add(key)
+        entry = self._entries.find(key)
+        if entry is None:
+            entry = self._add(key, value)
+        self.size_bytes += len(value) - len(entry.value)
+        entry.value = value
+        if not value:
+            self._removed += 1
+        if not entry.dirty:
+            entry.dirty = True
+            self._dirty.append(entry)
 
     def _end_record(self) -> None:
         if len(self._splices):
             self._records.append(self._splices.getvalue())
             self._splices = BytesWriter()
+
+
+def _sort_key(entry: Entry) -> str:
+    """Return text that sorts as the key's bytes do. Python compares such text several times faster than bytes."""
+    return entry.key.decode("latin-1")

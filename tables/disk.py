@@ -78,7 +78,7 @@ class Disk:
                 cursor.next()
             cursor.status()  # a corrupt block would otherwise look like the end
 
-    def write(self, keys: list[bytes], values: dict[bytes, bytes], bookmark: bytes) -> None:
+    def write(self, keys: list[bytes], values: list[bytes], bookmark: bytes) -> None:
         """Write the values of the sorted keys and the bookmark, all or none. An empty value removes its key.
 
         An ingested file costs less than half of what a write batch does, and needs no memtable and no log.
@@ -88,8 +88,8 @@ class Disk:
             file.unlink(missing_ok=True)  # after a crash it may be a second link to a live file
             writer = rocksdict.SstFileWriter(self._options)
             writer.open(str(file))
-            for key in keys:
-                if value := values[key]:
+            for key, value in zip(keys, values, strict=True):
+                if value:
                     writer[key] = value
                 else:
                     del writer[key]

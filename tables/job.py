@@ -23,6 +23,7 @@ class Job(ABC):
     """The work on one table partition. It lasts from a restore until the partition is lost or a checkpoint fails."""
 
     owns_inputs = False  # whether input is deleted once it is checkpointed
+    on_backlog = False  # whether the last batch was of records that had been waiting
 
     @abstractmethod
     def inputs(self) -> list[TopicPartition]: ...

@@ -52,8 +52,8 @@ class Owner(Generic[JobT]):
 
     async def turn(self, fetch_bytes: int, budget_bytes: int) -> None:
         for tp in self.job.inputs():
-            if tp not in self.offsets:
-                self.offsets[tp] = self._committed[tp] = await self._start_offset(tp)
+            if tp not in self.offsets:  # and not committed, so that even an idle input has its start on record
+                self.offsets[tp] = await self._start_offset(tp)
         hurry = self._sweep or (self.offsets and not self._first_ends)
         try:
             fetches = await self._reader.fetch(self.offsets, fetch_bytes, 0.02 if hurry else 1.0)
@@ -97,7 +97,7 @@ class Owner(Generic[JobT]):
             replica.checkpoint.base_offset, replica.checkpoint.swept_us = swept.base_offset, swept.began_us
             self._sweep, self._logged_bytes = None, 0
         begin_sweep = not self._sweep and self._sweep_is_due()
-        flush = begin_sweep or cache.size_bytes > budget_bytes or replica.flush_is_due()
+        flush = begin_sweep or cache.size_bytes > budget_bytes or replica.flush_is_due(self.job.on_backlog)
         uncommitted = self.offsets != self._committed or cache.splice_bytes
         regular = uncommitted and (flush or now - self._group_told_at >= CHECKPOINT_SECONDS)
         urgent = cache.splice_bytes > CHECKPOINT_BYTES or self.job.wants_checkpoint(now - self._committed_at)
@@ -117,7 +117,8 @@ class Owner(Generic[JobT]):
 
     def _sweep_is_due(self) -> bool:
         replica, clock_us = self.replica, self.job.clock_us()
-        replica.checkpoint.swept_us = replica.checkpoint.swept_us or clock_us
+        if clock_us and not replica.checkpoint.swept_us:  # nothing has expired before two periods have passed
+            replica.checkpoint.swept_us = clock_us + self.job.sweep_period_us()
         return (
             clock_us - replica.checkpoint.swept_us >= self.job.sweep_period_us()
             or replica.first_offset > replica.checkpoint.base_offset  # only the disk has the whole table

@@ -23,7 +23,10 @@ from tables.reader import Fetched, Reader
 SPLICES_KEY = b"splices/1"
 CHECKPOINT_KEY = b"checkpoint/1"
 DISK_FORMAT = 1
-FLUSH_SECONDS = 5.0  # bounds what a restart reads from the changelog
+# These bound what a restart reads from the changelog. A backlog changes the same keys again and again, and has nobody
+# waiting for a pause to end, so it gains from fewer and larger writes.
+FLUSH_SECONDS = 5.0
+BACKLOG_FLUSH_SECONDS = 30.0
 
 
 @dataclass
@@ -71,19 +74,18 @@ class Replica:
         self._read_from, self._expected_nonce = bookmark["read_from"], bookmark["nonce"]
 
     def follow(self, fetched: Fetched, budget_bytes: int) -> None:
-        for records in fetched.records:
-            for record in records:
-                if record.key == CHECKPOINT_KEY:
-                    self.checkpoint, self.checkpoint_offset = Checkpoint(**orjson.loads(record.value)), record.offset
-                elif record.key != SPLICES_KEY:
-                    raise UnknownFormat(f"{self.changelog.topic} was written by a later release of cardwatch")
-                if self._expected_nonce not in ("", self.checkpoint.nonce):
-                    raise DiskError("it comes from another changelog")
-                self._expected_nonce = ""
-                if record.key == SPLICES_KEY:
-                    self.restored_splices += self.cache.apply_splices(record.value)
-                elif self.cache.size_bytes > budget_bytes:
-                    self.flush(budget_bytes)
+        for record in fetched.records:
+            if record.key == CHECKPOINT_KEY:
+                self.checkpoint, self.checkpoint_offset = Checkpoint(**orjson.loads(record.value)), record.offset
+            elif record.key != SPLICES_KEY:
+                raise UnknownFormat(f"{self.changelog.topic} was written by a later release of cardwatch")
+            if self._expected_nonce not in ("", self.checkpoint.nonce):
+                raise DiskError("it comes from another changelog")
+            self._expected_nonce = ""
+            if record.key == SPLICES_KEY:
+                self.restored_splices += self.cache.apply_splices(record.value)
+            elif self.cache.size_bytes > budget_bytes:
+                self.flush(budget_bytes)
         if self._expected_nonce and fetched.at_end:
             raise DiskError("it comes from another changelog")
         self.next_offset = fetched.records.next_offset
@@ -94,8 +96,9 @@ class Replica:
         if self._read_from > self.checkpoint.base_offset:
             raise self._incomplete()
 
-    def flush_is_due(self) -> bool:
-        return self._flushed_offset != self.checkpoint_offset and monotonic() - self._flushed_at >= FLUSH_SECONDS
+    def flush_is_due(self, on_backlog: bool = False) -> bool:
+        seconds = BACKLOG_FLUSH_SECONDS if on_backlog else FLUSH_SECONDS
+        return self._flushed_offset != self.checkpoint_offset and monotonic() - self._flushed_at >= seconds
 
     def flush(self, budget_bytes: int) -> None:
         """Write to disk. The cache must be exactly as of the last checkpoint."""

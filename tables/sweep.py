@@ -30,7 +30,7 @@ class Sweep:
                 self._next_key, self._puts = key, cache.puts
                 return False
             keys_left -= 1
-            value = cache.values.get(key, stored)
+            value = cache.newest(key, stored)
             pruned = self._job.prune(key, value, self.began_us)
             if len(pruned) == len(value):
                 cache.log(key, value, 0)

@@ -39,16 +39,16 @@ class Decoder:
         self._keys = Unwrapper()
         self._layouts: dict[tuple[tuple[str, ...], Types], Layout] = {}
 
-    def quick(self, value: bytes) -> Change | None:
+    def quick(self, value: bytes, begin: i64 = 0, end: i64 = -1) -> Change | None:
         """Read a record that is like one that `decode` has read. Return None when unsure; never raise."""
-        change = self.templates.read(value)
+        change = self.templates.read(value, begin, end)
         if change is None:
             return None
         row = change.row
         # Only a header tells a late insert from an old row moving to another card under a key without the id.
         is_insert = rows.kind(row, 0) == rows.TRANSACTION and not rows.has(row, 0, rows.UPDATE | rows.SNAPSHOT)
         if is_insert and read_i64_le(row, rows.COMMIT) - read_i64_le(row, rows.AT) > PROMPT_US:
-            self._late_insert = value, change
+            self._late_insert = (value if end < 0 else value[begin:end]), change
             return None
         return change
 

@@ -63,9 +63,9 @@ class Template:
             pattern[start:end], mask[start:end] = b"0" * (end - start), b"\xf0" * (end - start)
         self.pattern, self.mask = bytes(pattern), bytes(mask)
 
-    def fits(self, value: bytes) -> bool:
-        start = i64(len(value)) - self.tail_size
-        if start <= len(self.head):
+    def fits(self, value: bytes, begin: i64, end: i64) -> bool:
+        start, row_start = end - self.tail_size, begin + i64(len(self.head))
+        if start <= row_start:
             return False
         pattern, mask = self.pattern, self.mask
         offset = self.tail_size
@@ -77,14 +77,14 @@ class Template:
         for lead in self.leads:
             if value[start + lead] == ord("0"):
                 return False
-        return value.startswith(self.head)
+        return value[begin:row_start] == self.head
 
-    def read(self, value: bytes) -> Change | None:
-        start = i64(len(value)) - self.tail_size
+    def read(self, value: bytes, begin: i64, end: i64) -> Change | None:
+        start = end - self.tail_size
         commit_us = _number(value, start, self.commit_span) * 1000
         position = _number(value, start, self.position_span)
         try:
-            row = LOADS(value[len(self.head) : start])
+            row = LOADS(value[begin + len(self.head) : start])
             cells = self.layout.cells_of(row) if isinstance(row, dict) else None
             if cells is None or not 0 < commit_us < END_US:
                 return None
@@ -122,16 +122,18 @@ class Templates:
         self.known: list[Template] = []
         self.credit: i64 = MAX_TEMPLATES * LEARNING_COST
 
-    def read(self, value: bytes) -> Change | None:
-        if len(value) > MAX_RECORD_BYTES:
+    def read(self, value: bytes, begin: i64 = 0, end: i64 = -1) -> Change | None:
+        """Read `value`, or the record that lies in it from `begin` to `end`."""
+        end = len(value) if end < 0 else end
+        if end - begin > MAX_RECORD_BYTES:
             return None
         known = self.known
         for index in range(len(known)):
             template = known[index]
-            if template.fits(value):
+            if template.fits(value, begin, end):
                 if index > 0:
                     known[index - 1], known[index] = template, known[index - 1]
-                return template.read(value)
+                return template.read(value, begin, end)
         # A miss is followed by a general read, so this counts those, whether or not they can teach anything.
         self.credit = min(self.credit + 1, MAX_TEMPLATES * LEARNING_COST)
         return None
@@ -141,7 +143,7 @@ class Templates:
         if self.credit < LEARNING_COST or event.commit_ms == 0 or event.op == "":
             return
         for template in self.known:
-            if template.fits(value):
+            if template.fits(value, 0, len(value)):
                 template.layout = layout  # without schemas, a new column shows only in the row
                 return
         self.credit -= LEARNING_COST
