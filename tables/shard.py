@@ -40,8 +40,8 @@ class Shard(Generic[JobT]):
 
     async def stop(self) -> None:
         """Stop with no checkpoint: the next owner does the last seconds' work again, and may have begun already."""
-        self._task.cancel()
-        await asyncio.wait([self._task])
+        while self._task.cancel():  # again and again: aiokafka swallows one that comes while a client is closing
+            await asyncio.wait([self._task], timeout=RETRY_SECONDS / 2)
 
     async def _run(self) -> None:
         while True:

@@ -20,11 +20,11 @@ FAULTY holds JSON: `constants` to replace, `session_seconds`, `sweep_seconds`, `
 import asyncio
 import importlib
 import json
-import logging
 import os
 import resource
 import secrets
 import signal
+from contextlib import suppress
 from contextvars import ContextVar
 from hashlib import sha256
 from pathlib import Path
@@ -42,8 +42,6 @@ from tables.shard import Shard
 from tables.table import Table
 from tables.transactions import Transactions
 
-log = logging.getLogger("cardwatch.faulty")
-
 OPTIONS = json.loads(os.environ.get("FAULTY", "{}"))
 TRAP = Path("trap.json")
 HOLD = Path("hold")
@@ -53,6 +51,12 @@ shard = ContextVar("shard")
 has_changes = ContextVar("has_changes")
 
 
+def note(event):
+    """Write to the log past the worker's logging, which leaves out lines that repeat."""
+    with suppress(OSError):
+        os.write(2, f"{event}\n".encode())
+
+
 def fill_disk():
     """Have the kernel refuse every write to a file for a while."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -60,7 +64,7 @@ def fill_disk():
 
     def make_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        log.warning("The disk has room")
+        note("The disk has room")
 
     asyncio.get_running_loop().call_later(FULL_SECONDS, make_room)
 
@@ -97,11 +101,14 @@ def reach(step, table=None):
 
 
 async def reach_async(step):
-    """Here a trap can also hold up the one partition until it is released."""
+    """Here a trap can also hold up the one partition until it is released, or until it is cancelled."""
     action = springs(step)
     if action == "hold":
         while HOLD.exists():
             await asyncio.sleep(0.05)
+    elif action == "swallow_cancel":
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
     elif action:
         ACTIONS[action]()
 
@@ -177,7 +184,7 @@ def _(options):
 @wraps(Replica, "flush")
 def _(flush, self, budget_bytes):
     if self.cache.size_bytes > budget_bytes:
-        log.warning("Evicting")
+        note("Evicting")
     flush(self, budget_bytes)
     reach("flushed")
 
@@ -189,7 +196,7 @@ def _(is_due, self):
     period = OPTIONS.get("sweep_seconds", float("inf")) * (1 + 2 * self.replica.changelog.partition)
     if is_due(self) or monotonic() - swept_at > period or trap().get("step") == "sweeping":
         self.swept_at = monotonic()
-        log.warning("Sweeping")
+        note("Sweeping")
         return True
     return False
 

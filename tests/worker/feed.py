@@ -1,7 +1,9 @@
 """Debezium's records written straight to Kafka, for tests that choose commit times, partitions or transactions."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -27,10 +29,13 @@ class Feed:
             "CARDWATCH_VERDICTS_TOPIC": self.verdicts_topic,
         }
         self.admin = AdminClient({"bootstrap.servers": broker, "log_level": 0})
-        self.producer = self.new_producer()
         self.payments = {}  # the card and the time, by id
         self._position = 0
         self._observer = Consumer({"bootstrap.servers": broker, "log_level": 0, "group.id": name})  # it never joins
+
+    @cached_property
+    def producer(self):
+        return self.new_producer()
 
     def new_producer(self, **config):
         config = {name.replace("_", "."): value for name, value in config.items()}
@@ -83,11 +88,10 @@ class Feed:
             def counts():
                 return {key: verdict["txn_count_1h"] for key, verdict in verdicts.alerts().items()}
 
-            try:
-                wait_for(lambda: counts() == expected)
-            finally:
-                assert counts() == expected
-            assert not repeats(verdicts.messages)
+            with suppress(AssertionError):
+                wait_for(lambda: counts() == expected, 120)
+            assert counts() == expected, sorted(counts().items() ^ expected.items())
+            assert not repeats(verdicts.messages), repeats(verdicts.messages)
             return verdicts.alerts()
 
     def first_offsets(self, topic):
@@ -97,7 +101,7 @@ class Feed:
         return [self._observer.get_watermark_offsets(each, 60)[1] for each in _partitions(topic)]
 
     def group_offsets(self, topic):
-        return [max(0, each.offset) for each in self._observer.committed(_partitions(topic), 60)]
+        return [each.offset for each in self._observer.committed(_partitions(topic), 60)]
 
     def delete_before(self, topic, offsets):
         """Do what retention does."""

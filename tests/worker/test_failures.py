@@ -1,5 +1,7 @@
 """One worker that is killed, breaks, hangs or is refused."""
 
+import signal
+
 from tests.cluster import CLASSIC_RULES, Follower, wait_for
 from tests.worker.feed import CARDS
 from tests.worker.rig import refuse_produce
@@ -53,6 +55,14 @@ def test_a_stuck_partition_fails_the_liveness_check_and_holds_its_offset(feed, n
     worker.release()
     wait_for(lambda: worker.request("/healthz")[0] == 200)
     feed.wait_until_exact()
+
+
+def test_sigterm_ends_a_partition_that_misses_its_first_cancellation(feed, worker):
+    worker.set_trap("fenced", "swallow_cancel").start().wait_until_trapped()
+
+    worker.signal(signal.SIGTERM)
+
+    assert "exited with status 0" in worker.wait_for_exit()
 
 
 def test_a_refused_alert_holds_the_offset_until_the_broker_takes_it(feed, worker):

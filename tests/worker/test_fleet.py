@@ -22,7 +22,7 @@ def test_a_standby_holds_every_key_and_a_listing_reaches_each_worker(feed, new_w
     with Follower(feed.broker, feed.settings.alerts_topic) as alerts:
         wait_for(lambda: sum(alert["is_blacklisted"] for alert in alerts.alerts().values()) == len(feed.payments))
     for card in CARDS * PARTITIONS:  # late enough for a sweep, which must not cut the standbys off
-        feed.pay(card, 2 * DAY)
+        feed.pay(card, 3 * DAY)
     feed.flush()
     feed.wait_until_exact()
     wait_for(lambda: all(shard.get("base_offset") for shard in first.shards().values()), what="the sweeps")
@@ -34,7 +34,9 @@ def test_a_standby_holds_every_key_and_a_listing_reaches_each_worker(feed, new_w
 
     assert digests(second) == before
     assert "the disk is no use" not in first.log.read_text() + second.log.read_text()
-    feed.pay_all()
+    for card in CARDS:
+        feed.pay(card, 3 * DAY + 1)
+    feed.flush()
     feed.wait_until_exact()
 
 

@@ -51,13 +51,13 @@ def test_state_disk_and_changelog_level_off_then_shrink_and_restore_exactly(feed
         for number in range(cards):
             feed.pay(f"card-{day}-{number}", day * DAY)
         feed.flush()
-        feed.wait_until_exact()
 
     def changelog_bytes():
         with Follower(feed.broker, feed.changelog) as changelog:
             return sum(len(message.value()) for message in changelog.read_to_end())
 
     live_a_day(0, 300)
+    feed.wait_until_exact()
     wait_for(lambda: total(worker, "disk_bytes") == total(worker, "bytes"))
     one_day_bytes = total(worker, "bytes")
     # Three days apart, so that each sweep leaves one day's cards. Thirteen days' worth is written.
@@ -74,7 +74,7 @@ def test_state_disk_and_changelog_level_off_then_shrink_and_restore_exactly(feed
 
     live_a_day(39, 10)
     wait_until_swept(worker, 39 * DAY)
-    assert total(worker, "disk_bytes") == total(worker, "bytes") < one_day_bytes / 10
+    wait_for(lambda: total(worker, "disk_bytes") == total(worker, "bytes") < one_day_bytes / 10, what="the disk")
     wait_for(lambda: changelog_bytes() < one_day_bytes / 2, what="the changelog to shrink")
     wait_for(lambda: feed.first_offsets(feed.changes) == feed.end_offsets(feed.changes), what="the changes to go")
 
@@ -84,3 +84,4 @@ def test_state_disk_and_changelog_level_off_then_shrink_and_restore_exactly(feed
     worker.start().wait_until_ready()
     assert {name: shard["digest"] for name, shard in worker.shards(contents=True).items()} == before
     live_a_day(39, 10)
+    feed.wait_until_exact()

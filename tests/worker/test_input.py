@@ -1,5 +1,6 @@
 """Source topics whose offsets are not one record each."""
 
+import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from tests.cluster import Follower, wait_for
@@ -60,9 +61,10 @@ def test_compacted_input_is_read_across_its_gaps(kafka, unique_name, new_worker)
     wait_until_no_lag(feed)
 
 
-def test_input_lost_to_retention_stops_the_worker(feed, worker):
-    feed.pay_all()
-    worker.start()
+@pytest.mark.parametrize("times", [0, 2], ids=["empty so far", "in use"])
+def test_input_lost_to_retention_stops_the_worker(feed, worker, times):
+    feed.pay_all(times)
+    worker.start().wait_until_ready()
     wait_until_no_lag(feed)
     worker.process.stop()
     read = feed.group_offsets(feed.transactions)

@@ -15,6 +15,7 @@ def test_it_waits_for_kafka_then_for_the_topic_and_reads_a_blacklist_that_appear
     assert (worker.request("/healthz")[0], worker.request("/readyz")[0]) == (200, 503)
 
     with kafka:
+        feed.admin.list_topics(timeout=180)  # a broker opens its port some time before it serves
         worker.wait_for_log(f"Waiting for the topic {feed.transactions} (CARDWATCH_TRANSACTIONS_TOPIC)")
         assert worker.request("/readyz")[0] == 503
         feed.create(feed.transactions).pay_all(1)
