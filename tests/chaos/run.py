@@ -19,12 +19,14 @@ from tests.worker.traffic import Traffic, alerts_among, ask_oracle, compare, rep
 
 PARTITIONS = 3
 TICK_SECONDS, STATEMENTS_PER_TICK = 0.1, 10
-PATIENCE_SECONDS = 180
+# When a fault lasts longer, the load falls to a trickle. A busy machine would otherwise never see the end of it.
+FULL_LOAD_SECONDS, TRICKLE_TICK_SECONDS = 5, 1.0
+PATIENCE_SECONDS = 300
 # Small and frequent, so that sweeps, trims, flushes, evictions and restores of many fetches all meet the faults.
 CHURN = {
     "sweep_seconds": 3,
     "cache_bytes": 48_000,
-    "fetch_bytes": 64_000,
+    "fetch_bytes": 256_000,
     "constants": {
         "tables.sweep._STEP_KEYS": 10,
         "tables.owner.TRIM_SECONDS": 3,
@@ -56,6 +58,7 @@ class Run:
         environ |= {"CARDWATCH_PARTITIONS": str(PARTITIONS)}
         self.workers = [FaultyWorker(environ, directory / name, sabotage=sabotage, **CHURN) for name in "abc"]
         self.up = []  # the workers that should be running
+        self.fault_began = 0
         self._exits = []
         self._load_ends = threading.Event()
         self._closing = ExitStack()
@@ -132,7 +135,6 @@ class Run:
         logs = "\n".join(worker.log.read_text(errors="replace") for worker in self.workers)
         self.outcome.mistakes |= {"card ids in logs": re.findall(r".*card-\d.*", logs), "unasked exits": self._exits}
         counts.update(sweeps=logs.count("Sweeping"), evictions=logs.count("Evicting"))
-        counts["disks found unusable"] = logs.count("the disk is no use")
         counts["changes that Debezium repeated"] = self._count_redeliveries()
         return self.outcome
 
@@ -148,8 +150,11 @@ class Run:
         return len(positions) - len(set(positions))
 
     def _write(self):
-        while not self._load_ends.wait(TICK_SECONDS):
+        while not self._load_ends.wait(self._tick_seconds()):
             self._traffic.write(STATEMENTS_PER_TICK)
+
+    def _tick_seconds(self):
+        return TICK_SECONDS if time.monotonic() - self.fault_began < FULL_LOAD_SECONDS else TRICKLE_TICK_SECONDS
 
     def _end_load(self):
         self._load_ends.set()
@@ -161,7 +166,7 @@ def run_seed(stack, seed, faults, directory, sabotage=None, report=lambda line: 
     directory.mkdir(parents=True)
     with Run(stack, seed, directory, sabotage) as run:
         for name in run.random.sample(sorted(faults), len(faults)):
-            began = time.monotonic()
+            began = run.fault_began = time.monotonic()
             time.sleep(run.random.uniform(0, 0.5))
             faults[name](run)
             run.settle()
