@@ -5,6 +5,8 @@ whatever order they came in. Most changes land at the end of the history, so onl
 onwards are taken apart, and only they are written to the changelog.
 """
 
+from typing import Final
+
 from librt.strings import read_i64_le
 from mypy_extensions import i64, mypyc_attr
 
@@ -21,11 +23,11 @@ from fraud.rows import (
     JOINED,
     POSITION,
     REMOVED,
-    SNAPSHOT,
     TRANSACTION,
     UNTIL,
-    UPDATE,
 )
+
+_SEARCHES_BEFORE_INDEX: Final = 8
 
 
 @mypyc_attr(acyclic=True)
@@ -41,6 +43,9 @@ class Card:
         self.removed: list[bytes] | None = None  # versions that left with a verdict published
         self.earliest_commit_us: i64 = FOREVER
         self._new_ids: set[int] | None = None  # of the new transactions whose ids are not above all stored ones
+        self._searches: i64 = 0
+        self._by_id: dict[int, list[bytes]] | None = None  # the standing versions, once searches have become many
+        self._apart_from_us: i64 = FOREVER
         # These two spare an ordinary insert the search for its id and for its place.
         self._highest_id: i64 = -1
         self._latest_us: i64 = -FOREVER
@@ -84,17 +89,22 @@ class Card:
         if not rows.supersedes(row, known_position, known_commit_us, was_removed):
             return b""
         commit_us = max(read_i64_le(row, COMMIT), known_commit_us)
+        if read_i64_le(row, POSITION) == 0 and rows.same_content(row, known):
+            return b""
+        # After an archival delete or a TRUNCATE, both rightly ignored, an id may be given to a new transaction.
+        is_another = rows.is_insert(row) and read_i64_le(row, AT) != read_i64_le(known, AT)
         closed = not was_removed and commit_us > read_i64_le(known, FIRST) + open_for_us
-        if closed and not _reuses_id(known, row):
+        if closed and not is_another:
             return b""
         row = rows.stamped(rows.stamped(row, COMMIT, commit_us), POSITION, read_i64_le(row, POSITION) or known_position)
         if closed:
-            return self._inherit_verdict(known, row)
+            return row
         self._end(known, commit_us)
         if was_removed:
             return row
         self.touched_us.append(read_i64_le(known, AT))
-        row = rows.stamped(rows.stamped(row, FIRST, read_i64_le(known, FIRST)), JOINED, read_i64_le(known, JOINED))
+        if not is_another:
+            row = rows.stamped(rows.stamped(row, FIRST, read_i64_le(known, FIRST)), JOINED, read_i64_le(known, JOINED))
         if rows.kind(row) == TRANSACTION:
             return self._inherit_verdict(known, rows.completed(row, known))
         if read_i64_le(known, DIGEST) != 0:
@@ -110,7 +120,16 @@ class Card:
         id_ = read_i64_le(row, ID)
         if id_ > self._highest_id:
             return b""
+        self._searches += 1
+        if self._searches == _SEARCHES_BEFORE_INDEX:
+            self._by_id = {}
+            for other in rows.split(self.stored, 0, self.unchanged) + self.tail:
+                self._index(other)
         newest = b""
+        if self._by_id is not None:
+            for other in self._by_id.get(id_, ()):
+                newest = _newer(newest, other, row)
+            return newest
         start: i64 = 0
         while start < self.unchanged:
             if read_i64_le(self.stored, start + ID) == id_:
@@ -121,27 +140,43 @@ class Card:
                 newest = _newer(newest, other, row)
         return newest
 
+    def _index(self, row: bytes) -> None:
+        if self._by_id is not None and read_i64_le(row, UNTIL) == FOREVER:
+            self._by_id.setdefault(read_i64_le(row, ID), []).append(row)
+
     def _end(self, known: bytes, until_us: i64) -> None:
-        self._take_apart_from(read_i64_le(known, AT))
-        index = len(self.tail) - 1
+        index = self._place_of(known) - 1
         while self.tail[index] != known:
             index -= 1
         self.tail[index] = rows.stamped(known, UNTIL, until_us)
+        if self._by_id is not None:
+            self._by_id[read_i64_le(known, ID)].remove(known)
 
     def _insert(self, row: bytes) -> None:
         at_us = read_i64_le(row, AT)
         self._highest_id = max(self._highest_id, read_i64_le(row, ID))
+        self._index(row)
         if rows.kind(row) == TRANSACTION:
             self.touched_us.append(at_us)
         if at_us > self._latest_us:
             self._latest_us = at_us
             self.tail.append(row)
-            return
-        self._take_apart_from(at_us)
-        index = len(self.tail)
-        while index and _sorts_after(self.tail[index - 1], row):
-            index -= 1
-        self.tail.insert(index, row)
+        else:
+            index = self._place_of(row)
+            self.tail.insert(index, row)
+
+    def _place_of(self, row: bytes) -> i64:
+        """Take the rows apart as far back as this one, and return the index in the tail after those it follows."""
+        self._take_apart_from(read_i64_le(row, AT))
+        low: i64 = 0
+        high: i64 = len(self.tail)
+        while low < high:
+            middle = (low + high) >> 1
+            if _sorts_after(self.tail[middle], row):
+                high = middle
+            else:
+                low = middle + 1
+        return low
 
     def _add_note(self, note: bytes) -> None:
         self._move_to_tail(0)
@@ -150,8 +185,9 @@ class Card:
 
     def _take_apart_from(self, at_us: i64) -> None:
         """Move the versions dated `at_us` or later to the tail."""
-        if self.tail and rows.kind(self.tail[0]) <= REMOVED and read_i64_le(self.tail[0], AT) < at_us:
+        if at_us >= self._apart_from_us:
             return
+        self._apart_from_us = at_us
         start: i64 = 0
         while start < self.unchanged and (
             read_i64_le(self.stored, start + AT) < at_us or rows.kind(self.stored, start) > REMOVED
@@ -172,12 +208,6 @@ def _newer(newest: bytes, other: bytes, row: bytes) -> bytes:
     if rows.text(other, 0, rows.ID_TEXT) != rows.text(row, 0, rows.ID_TEXT):
         return newest
     return other if not newest or read_i64_le(other, COMMIT) >= read_i64_le(newest, COMMIT) else newest
-
-
-def _reuses_id(closed: bytes, row: bytes) -> bool:
-    """Say whether this is a new transaction under the id of a closed one, whose delete was rightly ignored."""
-    inserted = rows.kind(row) == TRANSACTION and not rows.has(row, 0, UPDATE | SNAPSHOT)
-    return inserted and read_i64_le(row, POSITION) != 0 and read_i64_le(row, AT) != read_i64_le(closed, AT)
 
 
 def _sorts_after(other: bytes, row: bytes) -> bool:

@@ -56,7 +56,7 @@ class Lookups:
     def propose(self, change: Change) -> bytes:
         """Return the verdict that a transaction would get if it were committed now. It replaces one with its id."""
         stored = self._store.peek(change.card)
-        proposed = self._committed_now(change.row, stored)
+        proposed = self._committed_now(rows.completed(change.row, None), stored)
         others = [row for row in rows.split(stored, 0, len(stored)) if not _same_transaction(row, proposed)]
         verdict = self._rules.describe(self._place(change.card, b"".join(others), proposed))
         return orjson.dumps(orjson.loads(verdict) | {"txn_id": None}) if rows.txn_id(proposed) == NO_ID else verdict

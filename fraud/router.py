@@ -49,7 +49,7 @@ class Router:
             self.newest_position = position
         existed = kind == REMOVED or rows.has(row, 0, UPDATE | SNAPSHOT)
         # An insert further on in the database's log than anything before it needs no lookup.
-        known = b"" if unseen and not existed else self._find(read_i64_le(row, ID))
+        known = b"" if unseen and rows.is_insert(row) else self._find(read_i64_le(row, ID))
         if known:
             return self._route_known(change, known, existed, rules)
         if existed and kind != REMOVED:
@@ -74,7 +74,7 @@ class Router:
             return []
         position = read_i64_le(row, POSITION)
         closed = read_i64_le(row, COMMIT) > first_us + rules.open_for_us
-        if not existed and (was_removed or (closed and position != 0)):  # the id is used again
+        if not existed and (was_removed or rows.is_insert(row)):  # the id is used again
             self._remember(change, position, 0)
             return [change]
         if closed:

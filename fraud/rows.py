@@ -35,6 +35,7 @@ SNAPSHOT: Final = 2
 INCOMPLETE: Final = 4  # a text is UNAVAILABLE
 FLAGGED: Final = 8  # of a profile
 ALERTED: Final = 16  # an alert is published for this transaction
+UPSERT: Final = 32  # the source does not say whether the row existed
 
 # Offsets.
 KIND: Final = 2
@@ -234,6 +235,15 @@ def completed(row: bytes, previous: bytes | None) -> bytes:
     out = BytesWriter()
     out.write(row[:TEXTS])
     return _finish(out, texts)
+
+
+def is_insert(row: bytes) -> bool:
+    """Say whether the database's log has this as a new row."""
+    return kind(row) == TRANSACTION and not has(row, 0, UPDATE | SNAPSHOT | UPSERT) and read_i64_le(row, POSITION) != 0
+
+
+def same_content(row: bytes, other: bytes) -> bool:
+    return kind(row) == kind(other) and row[AT:COMMIT] == other[AT:COMMIT] and row[TEXTS:] == other[TEXTS:]
 
 
 def supersedes(row: bytes, known_position: i64, known_commit_us: i64, known_removed: bool) -> bool:

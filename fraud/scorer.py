@@ -80,12 +80,13 @@ class Scorer:
             return stored
         horizon_us = clock_us - rules.retention_us
         kept = BytesWriter()
+        notes_end: i64 = 0
         start: i64 = 0
         while start < len(stored):
             kind = rows.kind(stored, start)
             if kind in (LISTED, PROFILE):
-                notes_end, truncations = History(card_id, stored).notes_end, self.store.get(EVERY_CARD)
-                needed = notes.ends_us(stored, start, notes_end, truncations) >= horizon_us
+                notes_end = notes_end or History(card_id, stored).notes_end
+                needed = notes.ends_us(stored, start, notes_end, self.store.get(EVERY_CARD)) >= horizon_us
             elif kind > REMOVED:
                 needed = read_i64_le(stored, start + COMMIT) >= horizon_us
             elif dated_us(stored, start) < horizon_us:

@@ -20,7 +20,7 @@ __all__ = ["BLACKLIST", "PROFILES", "REASONS", "TRANSACTIONS", "Decoder", "Heade
 
 Headers = Sequence[tuple[str, bytes | None]]
 
-FLAGS: Final = {"u": rows.UPDATE, "r": rows.SNAPSHOT}
+FLAGS: Final = {"u": rows.UPDATE, "r": rows.SNAPSHOT, "": rows.UPSERT}
 TRUNCATIONS: Final = {BLACKLIST: rows.LIST_TRUNCATED, PROFILES: rows.PROFILES_TRUNCATED}
 OLD_KEY_HEADER: Final = "__debezium.oldkey"
 OP_HEADER: Final = "__op"

@@ -54,3 +54,7 @@ def test_a_proposal_gets_the_verdict_that_it_would_get_and_changes_nothing(db, e
     assert verdict["fraud_score"] == 70
     assert verdict == engine.read(sixth)[6]
     assert propose(engine, 6, sixth) == verdict, "once stored, it is not counted twice"
+
+
+def test_a_proposal_with_debeziums_placeholder_has_a_null_there(db, engine):
+    assert propose(engine, 0, db.pay(1, 0, merchant_id="__debezium_unavailable_value"))["merchant_id"] is None

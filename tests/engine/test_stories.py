@@ -1,9 +1,11 @@
 """What a verdict means, one rule at a time."""
 
+import json
+
 import pytest
 
 from fraud.rules.loading import parse
-from tests.engine.driver import DAY, HOUR, Engine, classic
+from tests.engine.driver import DAY, HOUR, Engine, classic, micros
 
 BASELINE = """
 features:
@@ -59,6 +61,36 @@ def test_an_id_may_be_used_again_after_its_row_was_archived(db, engine):
 
     assert engine.read(db.pay(1, 2 * DAY + 1, "77.00"))[1]["amount"] == "77.00"
     assert engine.read(db.update(1, 2 * DAY + 2, amount="78.00"))[1]["total_amount_1min"] == "78.00"
+
+
+def test_a_new_transaction_under_a_closed_ones_id_leaves_its_alert_alone(db):
+    engine = Engine(every_verdict=False)
+    engine.read(*burst(db), db.delete(6, 2 * DAY))
+
+    assert engine.read(db.pay(6, 2 * DAY + 1)) == {}
+
+
+def test_a_new_transaction_under_an_open_ones_id_is_not_marked_as_that_was(db, engine):
+    engine.read(db.list(0), db.pay(1, 1), db.unlist(2))
+
+    assert not engine.read(db.pay(1, 500))[1]["is_blacklisted"]
+
+
+def test_a_flattened_row_that_does_not_name_its_operation_still_leaves_its_old_card(db, engine):
+    def flattened(event, lsn):
+        row = json.loads(event.value)["after"] | {"__lsn": lsn, "__source_ts_ms": micros(event.commit) // 1000}
+        return event._replace(value=json.dumps(row).encode())
+
+    engine.read(flattened(db.pay(1, 0), 10), flattened(db.update(1, 5, card_id="card-2"), 20))
+
+    assert list(engine.verdicts) == [("card-2", 1)]
+
+
+def test_a_row_that_a_second_snapshot_repeats_is_not_scored_again(db, engine):
+    engine.read(db.pay(1, 0))
+    engine.rules = classic("open_for: 25h")
+
+    assert engine.read(db.pay(1, 0, commit=100, op="r")) == {}
 
 
 def test_old_snapshot_rows_build_history_and_recent_ones_are_scored(db, engine):
