@@ -52,6 +52,11 @@ class RouteJob(Job):
         self._rounds: list[dict[int, bytes]] = []
         self._output: list[Message] = []
         self._producer: AIOKafkaProducer | None = None
+        for topic in {name.rpartition("/")[0] for name in self._saved} - set(context.topics.sources):
+            raise Refusal(
+                f"This deployment has been reading {topic}, which no setting names now. Offsets in another topic "
+                f"would be taken for repeats: set it back, or {REBUILD}."
+            )
 
     def inputs(self) -> list[TopicPartition]:
         topics, counts = self._context.topics, self._context.directory.source_partitions

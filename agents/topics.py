@@ -25,7 +25,7 @@ _INTERNAL = {
 _UPSERTS = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(24 * 3_600_000)}
 # A letter keeps the timestamp of its record, so any retention time could delete it at once.
 _LETTERS = {"cleanup.policy": "delete", "retention.ms": "-1"}
-REBUILD = "start the workers with a new CARDWATCH_APP_ID, which rebuilds the state from the source topics"
+REBUILD = "rebuild the state: start with a new CARDWATCH_APP_ID, and have Debezium take a new snapshot"
 
 
 @dataclass(frozen=True)

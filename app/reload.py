@@ -51,6 +51,9 @@ class RulesWatcher(Service):
         if rules.version == old.version:
             return
         context.tally.hits.update(old.take_hits())
+        if rules.retention_us < old.retention_us:  # so that a wrong file, soon put right, loses no history
+            rules.retention_us = old.retention_us
+            log.warning("These rules need less history than is held. It is kept until the worker restarts")
         context.rules, context.options = rules, options
         log.info("Rules %s are in force, in place of %s", rules.version, old.version)
         if rules.window_us > old.window_us:

@@ -4,6 +4,7 @@ Nothing else runs on the partition while a checkpoint is under way, so the cache
 any failure the owner is thrown away with all that it has in memory, and a new one starts from the changelog.
 """
 
+import logging
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Generic
@@ -16,6 +17,8 @@ from tables.reader import OutOfRange, Reader
 from tables.replica import Replica
 from tables.sweep import Sweep
 from tables.transactions import Transactions
+
+log = logging.getLogger("cardwatch")
 
 CHECKPOINT_SECONDS = 2.0
 CHECKPOINT_BYTES = 8 << 20  # of splices; bounds a transaction, and the memory of whoever restores it
@@ -129,7 +132,10 @@ class Owner(Generic[JobT]):
         saved = self.replica.checkpoint.offsets.get(_name(tp))
         if saved is not None:
             return saved
-        return 0 if self.job.owns_inputs else await self._reader.first_offset(tp)
+        first = 0 if self.job.owns_inputs else await self._reader.first_offset(tp)
+        if first:
+            log.warning("%s[%d] begins at offset %d: earlier rows need a new snapshot", tp.topic, tp.partition, first)
+        return first
 
 
 def _name(tp: TopicPartition) -> str:

@@ -127,3 +127,5 @@ def test_changed_rules_take_over_with_the_windows_intact_and_a_bad_file_does_not
         assert (first["fraud_score"], second["fraud_score"], second["txn_count_2h"]) == (30, 30, 2)
         assert first["rules_version"] != second["rules_version"]
         assert (len(alerts.read()), len(verdicts.read())) == (1, 2)
+        swap("fourth", classic)
+        wait_for(lambda: "It is kept until the worker restarts" in worker.log.read_text())

@@ -43,3 +43,15 @@ def test_a_changed_partition_count_is_refused_with_the_steps_to_take(feed, worke
     for ending in worker.wait_for_exit(), worker.start().wait_for_exit():
         assert "exited with status 1" in ending
     assert worker.log.read_text().count("had 2 partitions and now has 3") == 2
+
+
+def test_pointing_a_deployment_at_another_topic_is_refused(feed, worker, new_worker):
+    feed.pay_all()
+    worker.start()
+    wait_for(lambda: feed.group_offsets(feed.transactions) == feed.end_offsets(feed.transactions))
+    worker.process.stop()
+    feed.create(other := f"{feed.transactions}.other")
+
+    ending = new_worker(feed.environ | {"CARDWATCH_TRANSACTIONS_TOPIC": other}).start().wait_for_exit()
+
+    assert f"has been reading {feed.transactions}, which no setting names now" in ending
