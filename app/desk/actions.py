@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import psycopg
+from psycopg import sql
 
 from app.desk import audit
 from app.desk.cases import read_card_id, read_case
 from app.desk.database import Connection, Pool, connect, describe, fetch_value, writing
 from app.desk.masking import mask_text
 from app.desk.models import Flag, Remark, Resolution
+from fraud.decoding.options import BLACKLIST, COLUMNS, PROFILES, TABLES, Options
 
 
 class Conflict(Exception):
@@ -22,11 +24,17 @@ class PaymentsUnavailable(Exception):
 
 
 @dataclass(frozen=True)
+class Payments:
+    url: str
+    columns: Options
+
+
+@dataclass(frozen=True)
 class Order:
     """Who acts on which case, and where."""
 
     pool: Pool
-    payments_url: str
+    payments: Payments
     case_id: int
     card_id: str
     actor: str
@@ -97,14 +105,15 @@ async def blacklist(order: Order, form: Remark) -> None:
     await _write_to_payments(
         order,
         "blacklist",
-        "INSERT INTO card_blacklist (card_id, reason, blocked_at) VALUES (%s, %s, now()) ON CONFLICT DO NOTHING",
+        BLACKLIST,
+        "INSERT INTO {table} ({card_id}, {reason}, {blocked_at}) VALUES (%s, %s, now()) ON CONFLICT DO NOTHING",
         [order.card_id, f"cardwatch case {order.case_id}"],  # Not the note: the reason is published in every alert.
     )
 
 
 async def unblacklist(order: Order, form: Remark) -> None:
     await _write_to_payments(
-        order, "remove from blacklist", "DELETE FROM card_blacklist WHERE card_id = %s", [order.card_id]
+        order, "remove from blacklist", BLACKLIST, "DELETE FROM {table} WHERE {card_id} = %s", [order.card_id]
     )
 
 
@@ -112,21 +121,22 @@ async def flag(order: Order, form: Flag) -> None:
     await _write_to_payments(
         order,
         f"{'flag' if form.flagged else 'unflag'} account, risk {form.risk_level}",
-        "INSERT INTO account_profile (card_id, flagged, risk_level) VALUES (%s, %s, %s)"
-        " ON CONFLICT (card_id) DO UPDATE SET flagged = excluded.flagged, risk_level = excluded.risk_level",
+        PROFILES,
+        "INSERT INTO {table} ({card_id}, {flagged}, {risk_level}) VALUES (%s, %s, %s)"
+        " ON CONFLICT ({card_id}) DO UPDATE SET {flagged} = excluded.{flagged}, {risk_level} = excluded.{risk_level}",
         [order.card_id, form.flagged, form.risk_level],
     )
 
 
-async def _write_to_payments(order: Order, action: str, statement: str, values: list[Any]) -> None:
+async def _write_to_payments(order: Order, action: str, source: int, statement: str, values: list[Any]) -> None:
     # Two databases, so the trail goes first: a crash leaves an entry marked unconfirmed, never a write without one.
     async with order.pool.connection() as connection:
         entry_id = await order.record(connection, action, "unconfirmed")
     outcome, problem = "failed", None
     try:
-        async with await connect(order.payments_url) as payments, payments.transaction():
+        async with await connect(order.payments.url) as payments, payments.transaction():
             await payments.execute("SET LOCAL statement_timeout = '5s'")
-            await payments.execute(statement, values)
+            await payments.execute(await _name_columns(payments, order.payments.columns, source, statement), values)
             outcome = "unconfirmed"  # If the connection breaks in the commit, either may be true.
         outcome = "done"
     except psycopg.Error as error:
@@ -137,16 +147,26 @@ async def _write_to_payments(order: Order, action: str, statement: str, values: 
         raise PaymentsUnavailable(f"the payments database did not take the change: {problem}")
 
 
+async def _name_columns(payments: Connection, options: Options, source: int, statement: str) -> sql.Composed:
+    """Fill in the table and its columns, found as the workers find them."""
+    table = sql.Identifier(TABLES[source])
+    described = await payments.execute(sql.SQL("SELECT * FROM {} LIMIT 0").format(table))
+    names = [column.name for column in described.description or ()]
+    places = {ours: options.find(source, ours, names) for ours in COLUMNS[source]}
+    columns = {ours: sql.Identifier(ours if place < 0 else names[place]) for ours, place in places.items()}
+    return sql.SQL(statement).format(table=table, **columns)
+
+
 @dataclass(frozen=True)
 class Action:
     run: Callable[[Order, Any], Awaitable[None]]
     form: type[Remark]
     summary: str
 
-    async def perform(self, pool: Pool, payments_url: str, case_id: int, actor: str, form: Remark) -> None:
+    async def perform(self, pool: Pool, payments: Payments, case_id: int, actor: str, form: Remark) -> None:
         async with pool.connection() as connection:
             card_id = await read_card_id(connection, case_id)
-        await self.run(Order(pool, payments_url, case_id, card_id, actor, mask_text(form.note, card_id)), form)
+        await self.run(Order(pool, payments, case_id, card_id, actor, mask_text(form.note, card_id)), form)
 
 
 ACTIONS = {

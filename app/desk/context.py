@@ -8,13 +8,14 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from app.access import CALLER
-from app.desk.actions import Action, Conflict, PaymentsUnavailable
+from app.desk.actions import Action, Conflict, Payments, PaymentsUnavailable
 from app.desk.cases import NoSuchCase
 from app.desk.consumer import AlertReader
 from app.desk.database import Pool, describe
 from app.desk.models import Remark, explain
 from app.desk.settings import DeskSettings
 from app.settings import Settings
+from fraud.decoding.options import Options
 
 CASE = "/cases/{id:[0-9]{1,18}}"
 
@@ -39,8 +40,11 @@ def read_case_id(request: web.Request) -> int:
 
 async def perform(request: web.Request, action: Action, form: Remark) -> None:
     desk = request.app[DESK]
-    payments_url = desk.desk_settings.payments_database_url or desk.desk_settings.database_url
-    await action.perform(desk.pool, payments_url, read_case_id(request), request[CALLER], form)
+    url = desk.desk_settings.payments_database_url or desk.desk_settings.database_url
+    # The mapping may also name columns that a rules file declares, which the desk has no use for.
+    mapped = [pair.partition("=")[0].strip() for pair in desk.settings.columns.split(",")]
+    payments = Payments(url, Options.parse(desk.settings.columns, extras=mapped))
+    await action.perform(desk.pool, payments, read_case_id(request), request[CALLER], form)
 
 
 def explain_refusal(error: Exception) -> tuple[int, str]:

@@ -84,6 +84,17 @@ def test_blacklisting_and_flagging_write_the_payments_tables(desk, card):
     assert desk.sql(listing, card) == []
 
 
+def test_a_profile_table_keyed_by_account_id_is_written_too(desk, card):
+    desk.file(alert(card, 1))
+    desk.sql("ALTER TABLE account_profile RENAME card_id TO account_id")
+    try:
+        desk.act(card, "flag", risk_level="high")
+
+        assert desk.sql("SELECT flagged FROM account_profile WHERE account_id = %s", card) == [(True,)]
+    finally:
+        desk.sql("ALTER TABLE account_profile RENAME account_id TO card_id")
+
+
 def test_labels_are_the_standing_alerts_of_resolved_cases_and_hold_no_formula(desk, card):
     ids = [f"={card}", f"'{card}", f'{card},"x"\n=1', -987654]
     desk.file(*(alert(card, txn_id) for txn_id in ids), alert(card, f"{card}-gone"), (card, f"{card}-gone"))
