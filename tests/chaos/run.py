@@ -111,23 +111,24 @@ class Run:
 
         wait_for(is_settled, PATIENCE_SECONDS, "the workers to share the partitions")
 
-    def judge(self, grace_seconds=60):
+    def judge(self, patience_seconds):
         """Probe each card as the workers hold it, and again as the changelog does. Compare all with the oracle."""
         assert self._load.is_alive(), "the load ended early"
         self._end_load()
         broker, counts = self.source.broker, self.outcome.counts
         with Follower(broker, self.verdicts_topic) as verdicts:
-            self._probe(verdicts)
+            self._probe(verdicts, patience_seconds)
             for worker in list(self.up):
                 self.stop(worker)
             shutil.rmtree(self.workers[2].datadir, ignore_errors=True)
             self.start(self.workers[2])
-            self._probe(verdicts)
+            self._probe(verdicts, patience_seconds)
             expected = ask_oracle(self._database)
             with Follower(broker, self.source.settings.alerts_topic) as alerts:
                 topics = {"alerts": (alerts, alerts_among(expected)), "verdicts": (verdicts, expected)}
                 with suppress(AssertionError):
-                    wait_for(lambda: not any(compare(t.alerts(), rows) for t, rows in topics.values()), grace_seconds)
+                    pairs = topics.values()
+                    wait_for(lambda: not any(compare(t.alerts(), rows) for t, rows in pairs), patience_seconds / 5)
                 for name, (topic, rows) in topics.items():
                     mistakes = vars(compare(topic.alerts(), rows)) | {"repeated": repeats(topic.messages)}
                     self.outcome.mistakes |= {f"{kind} {name}": examples for kind, examples in mistakes.items()}
@@ -138,10 +139,11 @@ class Run:
         counts["changes that Debezium repeated"] = self._count_redeliveries()
         return self.outcome
 
-    def _probe(self, verdicts):
+    def _probe(self, verdicts, patience_seconds):
         self.settle()
         probes = self._traffic.probe()
-        wait_for(lambda: probes <= verdicts.alerts().keys(), PATIENCE_SECONDS, "the probes' verdicts")
+        with suppress(AssertionError):  # a probe with no verdict is counted as missing
+            wait_for(lambda: probes <= verdicts.alerts().keys(), patience_seconds)
 
     def _count_redeliveries(self):
         with Follower(self.source.broker, self.source.settings.transactions_topic) as source:
@@ -172,4 +174,4 @@ def run_seed(stack, seed, faults, directory, sabotage=None, report=lambda line: 
             run.settle()
             run.outcome.faults.append(name)
             report(f"seed {seed}: {name} ({time.monotonic() - began:.1f} s)")
-        return run.judge(5 if sabotage else 60)
+        return run.judge(45 if sabotage else PATIENCE_SECONDS)
