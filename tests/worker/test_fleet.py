@@ -1,5 +1,6 @@
 """Several workers, of which one is lost."""
 
+import re
 import signal
 
 from tests.cluster import Follower, wait_for
@@ -44,7 +45,7 @@ def test_a_zombie_changes_nothing_and_rejoins_though_its_input_was_trimmed(feed,
     workers = [new_worker(feed.environ, {"tables.owner.TRIM_SECONDS": 0.2}).start() for _ in range(2)]
     sleeper, other = workers
     wait_for(lambda: share_everything(workers, PARTITIONS))
-    sleeper.set_trap("processed", "pause", "routes")
+    sleeper.set_trap("committed", "pause")
     feed.pay_all()
     sleeper.wait_until_trapped()
     for _ in range(2):
@@ -55,7 +56,10 @@ def test_a_zombie_changes_nothing_and_rejoins_though_its_input_was_trimmed(feed,
 
     other.signal(signal.SIGSTOP)  # which keeps the sleeper from hearing at once that it has lost its partitions
     sleeper.resume()
-    wait_for(lambda: sleeper.inspect()["failures"] >= 2 or not sleeper.running, what="the fencing")
+    wait_for(
+        lambda: re.search("cards-.: will start again", sleeper.log.read_text()) or not sleeper.running,
+        what="the fencing",
+    )
     other.resume()
 
     assert sleeper.running
