@@ -19,6 +19,7 @@ from tables.records import Records
 
 _READ_COMMITTED = 1
 _EARLIEST = -2
+_METADATA_SECONDS = 30
 
 
 class OutOfRange(Exception):
@@ -47,6 +48,8 @@ class Reader:
 
     async def start(self) -> None:
         await self._client.bootstrap()
+        if not self._client.cluster.brokers():
+            raise KafkaError("the cluster names no broker yet")
 
     async def close(self) -> None:
         for _, fetch in self._fetches.values():
@@ -107,8 +110,9 @@ class Reader:
 
     async def _leader(self, tp: TopicPartition) -> int:
         if self._client.cluster.leader_for_partition(tp) in (None, -1):
-            await self._client.add_topic(tp.topic)
-            await self._client.force_metadata_update()
+            async with asyncio.timeout(_METADATA_SECONDS):  # aiokafka waits for ever if its updater has died
+                await self._client.add_topic(tp.topic)
+                await self._client.force_metadata_update()
         leader: int | None = self._client.cluster.leader_for_partition(tp)
         if leader is None or leader == -1:
             raise LeaderNotAvailableError(tp)

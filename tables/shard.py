@@ -36,10 +36,12 @@ class Shard(Generic[JobT]):
         self._changelog = TopicPartition(table.changelog_topic_name, partition)
         self.name = f"{table.name}-{partition}"
         self._path = table.app.conf.tabledir / self.name
+        self._stopping = False
         self._task = asyncio.create_task(self._run())
 
     async def stop(self) -> None:
         """Stop with no checkpoint: the next owner does the last seconds' work again, and may have begun already."""
+        self._stopping = True
         while self._task.cancel():  # again and again: aiokafka swallows one that comes while a client is closing
             await asyncio.wait([self._task], timeout=RETRY_SECONDS / 2)
 
@@ -54,6 +56,12 @@ class Shard(Generic[JobT]):
                 self.table.failures += 1
             except (KafkaError, OSError, OutOfRange) as error:
                 log.warning("%s: will start again from the last checkpoint, after %r", self.name, error)
+                self.table.failures += 1
+            except asyncio.CancelledError:
+                if self._stopping:
+                    raise
+                # Something that it awaited was cancelled. Ending here would leave the partition with no owner.
+                log.warning("%s: will start again from the last checkpoint, after a cancellation", self.name)
                 self.table.failures += 1
             except Exception as error:
                 exit_on(error)
@@ -100,8 +108,9 @@ class Shard(Generic[JobT]):
             (fetched,) = await reader.fetch({self._changelog: replica.next_offset}, self.table.fetch_bytes(), 0)
         except OutOfRange as error:
             raise DiskError(str(error)) from None
+        if not self.active or fetched.records.next_offset > replica.next_offset:
+            self.progressed_at = monotonic()  # not while a restore waits on a transaction that never ends
         replica.follow(fetched, budget_bytes)
-        self.progressed_at = monotonic()
         return replica.remaining > 0 if self.active else not fetched.at_end
 
     def _close(self, replica: Replica) -> None:

@@ -4,6 +4,7 @@ import asyncio
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
 
 from tables.job import Message
 from tables.replica import CHECKPOINT_KEY, SPLICES_KEY
@@ -28,7 +29,10 @@ class Transactions:
     async def fence(self) -> None:
         """On return, an earlier owner's last transaction has ended, and it can begin no other."""
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            await self._producer.start()
+            try:
+                await self._producer.start()
+            except AssertionError:  # how aiokafka meets a broker that is starting
+                raise KafkaError("the cluster names no broker yet") from None
 
     async def commit(
         self, output: list[Message], splices: list[bytes], checkpoint: bytes, offsets: dict[TopicPartition, int]

@@ -33,6 +33,7 @@ from time import monotonic
 import rocksdict
 from aiohttp import web
 from aiokafka import AIOKafkaProducer
+from aiokafka.cluster import ClusterMetadata
 
 from agents.score import ScoreJob
 from app.worker import app
@@ -74,7 +75,12 @@ def fail():
     raise ValueError(card)
 
 
+def cancel():
+    raise asyncio.CancelledError
+
+
 ACTIONS = {
+    "cancel": cancel,
     "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "pause": lambda: os.kill(os.getpid(), signal.SIGSTOP),
     "raise": fail,
@@ -173,6 +179,16 @@ async def _(commit, self):
         if action := springs("committing"):
             asyncio.get_running_loop().call_later(0.001, ACTIONS[action])
     await commit(self)
+
+
+@wraps(ClusterMetadata, "update_metadata")
+def _(update, self, metadata):
+    """As from a broker that is starting, the first answer to some of each partition's clients names no broker."""
+    if (current := shard.get(None)) and not self.brokers():
+        current.clients = vars(current).get("clients", 0) + 1
+        if current.clients in OPTIONS.get("brokerless_clients", ()):
+            metadata.brokers = []
+    update(self, metadata)
 
 
 @wraps(rocksdict, "IngestExternalFileOptions")

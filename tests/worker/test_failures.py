@@ -65,6 +65,23 @@ def test_sigterm_ends_a_partition_that_misses_its_first_cancellation(feed, worke
     assert "exited with status 0" in worker.wait_for_exit()
 
 
+def test_a_broker_that_does_not_know_itself_yet_is_tried_again(feed, new_worker):
+    feed.pay_all()
+
+    worker = new_worker(feed.environ, brokerless_clients=[1, 3]).start().wait_until_ready()
+
+    feed.wait_until_exact()
+    assert worker.inspect()["failures"] >= 8  # each partition's reader, and then its producer
+
+
+def test_a_partition_outlives_a_cancellation_from_inside(feed, worker):
+    feed.pay_all()
+
+    worker.set_trap("fenced", "cancel").start().wait_until_trapped()
+
+    feed.wait_until_exact()
+
+
 def test_a_refused_alert_holds_the_offset_until_the_broker_takes_it(feed, worker):
     feed.pay_all()
     worker.start()
