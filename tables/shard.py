@@ -25,6 +25,7 @@ log = logging.getLogger("cardwatch")
 
 RETRY_SECONDS = 1.0
 STANDBY_POLL_SECONDS = 1.0
+INTERRUPT_SECONDS = 60.0
 
 
 class Shard(Generic[JobT]):
@@ -37,13 +38,24 @@ class Shard(Generic[JobT]):
         self.name = f"{table.name}-{partition}"
         self._path = table.app.conf.tabledir / self.name
         self._stopping = False
+        self._interrupted_at = monotonic()
         self._task = asyncio.create_task(self._run())
+        self._watchdog = asyncio.create_task(self._watch())
 
     async def stop(self) -> None:
         """Stop with no checkpoint: the next owner does the last seconds' work again, and may have begun already."""
         self._stopping = True
+        self._watchdog.cancel()
         while self._task.cancel():  # again and again: aiokafka swallows one that comes while a client is closing
             await asyncio.wait([self._task], timeout=RETRY_SECONDS / 2)
+
+    async def _watch(self) -> None:
+        """Interrupt a wait that has outlasted every timeout, as aiokafka has some that an outage can leave hanging."""
+        while True:
+            await asyncio.sleep(INTERRUPT_SECONDS / 4)
+            if monotonic() - max(self.progressed_at, self._interrupted_at) > INTERRUPT_SECONDS:
+                self._interrupted_at = monotonic()
+                self._task.cancel()
 
     async def _run(self) -> None:
         while True:
@@ -60,9 +72,11 @@ class Shard(Generic[JobT]):
             except asyncio.CancelledError:
                 if self._stopping:
                     raise
-                # Something that it awaited was cancelled. Ending here would leave the partition with no owner.
+                # By the watchdog, or within something that it awaited. Neither is progress, for the liveness check.
                 log.warning("%s: will start again from the last checkpoint, after a cancellation", self.name)
                 self.table.failures += 1
+                await asyncio.sleep(RETRY_SECONDS)
+                continue
             except Exception as error:
                 exit_on(error)
             self.progressed_at = monotonic()
@@ -105,7 +119,7 @@ class Shard(Generic[JobT]):
     async def _follow(self, replica: Replica, reader: Reader, budget_bytes: int) -> bool:
         """Apply one fetch of the changelog, and say whether there is more."""
         try:
-            (fetched,) = await reader.fetch({self._changelog: replica.next_offset}, self.table.fetch_bytes(), 0)
+            (fetched,) = await reader.fetch({self._changelog: replica.next_offset}, self.table.fetch_bytes(), 0.02)
         except OutOfRange as error:
             raise DiskError(str(error)) from None
         if not self.active or fetched.records.next_offset > replica.next_offset:

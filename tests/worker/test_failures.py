@@ -149,3 +149,13 @@ def test_a_verdict_that_moves_and_moves_back_within_a_checkpoint_is_not_publishe
     worker.start()
 
     feed.wait_until_exact()
+
+
+def test_a_wait_that_never_ends_is_interrupted(feed, new_worker):
+    feed.pay_all()
+    worker = new_worker(feed.environ, {"tables.shard.INTERRUPT_SECONDS": 2})
+
+    worker.set_trap("fenced", "hold").start().wait_until_trapped()
+
+    feed.wait_until_exact()
+    assert "after a cancellation" in worker.log.read_text()
