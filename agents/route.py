@@ -31,6 +31,7 @@ log = logging.getLogger("cardwatch")
 
 REPORT_SECONDS = 5.0  # how often every scoring partition hears how far a source partition has been read
 WARN_SECONDS = 60.0  # between log lines for one dead-letter reason
+LINGER_SECONDS = 0.003  # between live fetches, so that each brings several records
 LEAD_US = 60_000_000  # how far a backlog is read ahead of the one furthest behind
 GIVE_WAY_SECONDS = 0.5  # but never for long, as that one may be stuck
 
@@ -105,7 +106,7 @@ class RouteJob(Job):
                 self._output += [Message(topic, None, packet, partition=to) for to, packet in packets.items()]
             elif packets:
                 await self._send(topic, packets)
-        await self._give_way()
+        await (self._give_way() if self.on_backlog else asyncio.sleep(LINGER_SECONDS))
 
     def wants_checkpoint(self, waited_seconds: float) -> bool:
         return bool(self._output)

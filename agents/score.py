@@ -1,5 +1,6 @@
 """The score agent: applies each partition's changes to its cards, and publishes the verdicts that moved."""
 
+import asyncio
 from time import time
 from typing import Any
 
@@ -10,7 +11,7 @@ from agents.context import Context
 from fraud.clock import Clock
 from fraud.lookups import Lookups
 from fraud.packets import read_changes, read_progress
-from fraud.rows import Change
+from fraud.rows import ByCard
 from fraud.rules.ruleset import severity
 from fraud.scorer import Scorer, Verdict
 from fraud.store import Store
@@ -19,6 +20,7 @@ from tables.reader import Fetched
 from tables.table import live
 
 BACKLOG_SECONDS = 1.0  # how long an alert from a backlog may wait for others to share its transaction
+GATHER_SECONDS = 0.4
 MAX_WAITING = 5000  # verdicts
 
 
@@ -39,27 +41,33 @@ class ScoreJob(Job):
         self._clock = Clock.load(saved.get("clock", {}))
         self._waiting: dict[bytes, Verdict] = {}
         self._published: list[Verdict] = []
+        self._at_end = False
 
     def inputs(self) -> list[TopicPartition]:
         return [self._input]
 
-    def unpack(self, fetched: Fetched) -> list[Change]:
+    def unpack(self, fetched: Fetched) -> ByCard:
         """Return the changes that have not been seen before."""
-        changes: list[Change] = []
-        self.on_backlog = not fetched.at_end
+        changes: ByCard = {}
+        self._at_end, self.on_backlog = fetched.at_end, not fetched.at_end
         for record in fetched.records:
             progress = read_progress(record.value)
             read_changes(record.value, self._clock.report(progress), changes)
             self.on_backlog |= not progress.at_end
         return changes
 
-    def apply(self, changes: list[Change]) -> None:
+    def apply(self, changes: ByCard) -> None:
         if changes:
-            for verdict in self.scorer.apply(changes, self._context.rules):
+            for verdict in self.scorer.apply_by_card(changes, self._context.rules):
                 unpublished = self._waiting.pop(verdict.key, None)
                 if unpublished is None or verdict.replace(unpublished):
                     self._waiting[verdict.key] = verdict
         self._clock.advance()
+
+    async def finish_batch(self) -> None:
+        """Let a backlog gather: the more rows of a card come together, the fewer times its history is read."""
+        if self.on_backlog and self._at_end:
+            await asyncio.sleep(GATHER_SECONDS)
 
     def lookups(self) -> Lookups:
         return Lookups(self.scorer.store, self._context.rules, self._clock.newest_us)

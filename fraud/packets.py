@@ -14,7 +14,7 @@ from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le, w
 from mypy_extensions import i32, i64
 
 from fraud import rows
-from fraud.rows import Change
+from fraud.rows import ByCard, Change
 
 FORMAT: Final = 1
 SOURCES: Final = 3
@@ -93,12 +93,12 @@ def read_progress(packet: bytes) -> Progress:
     return Progress(packet[1], int(read_i32_le(packet, 3)), partitions, next_offset, newest_us, packet[2] != 0)
 
 
-def read_changes(packet: bytes, from_offset: i64, into: list[Change]) -> None:
-    """Append the packet's changes, leaving out those from before a source offset."""
+def read_changes(packet: bytes, from_offset: i64, into: ByCard) -> None:
+    """Add the packet's changes, leaving out those from before a source offset."""
     place: i64 = HEADER_BYTES
     while place < len(packet):
         start = place + 9 + packet[place + 8]
         end = start + rows.size(packet, start)
         if read_i64_le(packet, place) >= from_offset:
-            into.append(Change(packet[place + 9 : start], packet[start:end]))
+            rows.file_under(into, packet[place + 9 : start], packet[start:end])
         place = end

@@ -80,6 +80,17 @@ class Change:
         self.row = row
 
 
+ByCard = dict[bytes, list[bytes]]  # each card's new rows, in order
+
+
+def file_under(by_card: ByCard, card: bytes, row: bytes) -> None:
+    card_rows = by_card.get(card)
+    if card_rows is None:
+        by_card[card] = [row]
+    else:
+        card_rows.append(row)
+
+
 def encode(
     kind: i64, flags: i64, at_us: i64, amount: i64, id_: i64, commit_us: i64, position: i64, texts: list[bytes | None]
 ) -> bytes:

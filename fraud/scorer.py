@@ -1,7 +1,6 @@
 """Applies batches of changes to the cards of one store, and returns the verdicts that moved."""
 
 from hashlib import blake2b
-from typing import Final
 
 import orjson
 from librt.strings import BytesWriter, read_i64_le
@@ -11,11 +10,9 @@ from fraud import notes, rows
 from fraud.card import Card
 from fraud.history import History, Subject, dated_us
 from fraud.notes import EVERY_CARD
-from fraud.rows import ALERTED, COMMIT, DIGEST, FOREVER, LISTED, PROFILE, REMOVED, UNTIL, Change
+from fraud.rows import ALERTED, COMMIT, DIGEST, FOREVER, LISTED, PROFILE, REMOVED, UNTIL, ByCard, Change
 from fraud.rules.ruleset import RuleSet
-from fraud.store import Store
-
-_PREFETCH_CARDS: Final = 64
+from fraud.store import GROUP, Store
 
 
 @mypyc_attr(acyclic=True)
@@ -52,19 +49,20 @@ class Scorer:
         self._verdicts: list[Verdict] = []
 
     def apply(self, changes: list[Change], rules: RuleSet) -> list[Verdict]:
-        by_card: dict[bytes, list[bytes]] = {}
+        by_card: ByCard = {}
         for change in changes:
-            card_rows = by_card.get(change.card)
-            if card_rows is None:
-                by_card[change.card] = [change.row]
-            else:
-                card_rows.append(change.row)
+            rows.file_under(by_card, change.card, change.row)
+        return self.apply_by_card(by_card, rules)
+
+    def apply_by_card(self, by_card: ByCard, rules: RuleSet) -> list[Verdict]:
         self._verdicts = []
         truncated = self._truncate(by_card.pop(EVERY_CARD, []))
-        card_ids = list(by_card)
-        for index, (card_id, card_rows) in enumerate(by_card.items()):
-            if index % _PREFETCH_CARDS == 0:
-                self.store.prefetch(card_ids[index : index + _PREFETCH_CARDS])
+        card_ids, new_rows = list(by_card), list(by_card.values())
+        for index, card_id in enumerate(card_ids):
+            if index % GROUP == 0:
+                self.store.prefetch(card_ids[index : index + GROUP])
+                _touch(new_rows[index : index + GROUP])
+            card_rows = new_rows[index]
             card = Card(self.store.get(card_id))
             for row in card_rows:
                 card.add(row, rules.open_for_us, self.forgotten_us)
@@ -170,6 +168,15 @@ class Scorer:
         verdict.digest = digest
         self._verdicts.append(verdict)
         return rows.flagged(rows.stamped(row, DIGEST, digest), ALERTED, is_alert)
+
+
+def _touch(new_rows: list[list[bytes]]) -> i64:
+    """Read these rows in one tight loop, in which the processor can overlap its waits for them."""
+    touched: i64 = 0
+    for card_rows in new_rows:
+        for row in card_rows:
+            touched += row[len(row) - 1]
+    return touched
 
 
 def _trimmed(dumped: bytes) -> bytes:

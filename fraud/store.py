@@ -1,6 +1,10 @@
 """Where the router and the scorer keep state: bytes by key. This one is in memory; the worker's is durable."""
 
+from typing import Final
+
 from mypy_extensions import i64
+
+GROUP: Final = 64  # keys to prefetch at a time
 
 
 class Store:

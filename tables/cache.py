@@ -6,14 +6,15 @@ long its card's history is:
     key length (2)  bytes kept (4)  length (4)  key  new bytes
 """
 
+from collections.abc import Iterator
 from typing import Final
 
 from librt.strings import BytesWriter, read_u16_le, read_u32_le, write_u16_le, write_u32_le
 from mypy_extensions import i64, u16, u32
 
-from fraud.store import Store
+from fraud.store import GROUP, Store
 from tables.disk import Disk
-from tables.entries import Entries, Entry
+from tables.entries import Entries, Entry, touch
 
 PIECE_BYTES: Final = 384 * 1024  # two pieces and a key fit in a record of Kafka's default size
 _KEY_OVERHEAD_BYTES: Final = 200  # two bytes objects, an entry and its slots
@@ -109,9 +110,7 @@ class Cache(Store):
         """Write what changed to disk; then, if over budget, forget the values that have been here longest."""
         dirty, self._dirty = self._dirty, []
         dirty.sort(key=_sort_key)
-        self.disk.write([entry.key for entry in dirty], [entry.value for entry in dirty], bookmark)
-        for entry in dirty:
-            entry.dirty = False
+        self.disk.write(_cleaned(dirty), bookmark)
         if self.size_bytes > budget_bytes:
             self._evict(budget_bytes // 2)
         elif self._removed > len(self._entries.in_order) // 8:
@@ -147,6 +146,15 @@ class Cache(Store):
         if len(self._splices):
             self._records.append(self._splices.getvalue())
             self._splices = BytesWriter()
+
+
+def _cleaned(dirty: list[Entry]) -> Iterator[tuple[bytes, bytes]]:
+    for start in range(0, len(dirty), GROUP):
+        group = dirty[start : start + GROUP]
+        touch(group)
+        for entry in group:
+            entry.dirty = False
+            yield entry.key, entry.value
 
 
 def _sort_key(entry: Entry) -> str:

@@ -1,7 +1,7 @@
 """One table partition in RocksDB. It is a copy of the changelog as of some checkpoint, and may always be wiped."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -78,8 +78,8 @@ class Disk:
                 cursor.next()
             cursor.status()  # a corrupt block would otherwise look like the end
 
-    def write(self, keys: list[bytes], values: list[bytes], bookmark: bytes) -> None:
-        """Write the values of the sorted keys and the bookmark, all or none. An empty value removes its key.
+    def write(self, items: Iterable[tuple[bytes, bytes]], bookmark: bytes) -> None:
+        """Write the items, which are sorted by key, and the bookmark, all or none. An empty value removes its key.
 
         An ingested file costs less than half of what a write batch does, and needs no memtable and no log.
         """
@@ -88,7 +88,7 @@ class Disk:
             file.unlink(missing_ok=True)  # after a crash it may be a second link to a live file
             writer = rocksdict.SstFileWriter(self._options)
             writer.open(str(file))
-            for key, value in zip(keys, values, strict=True):
+            for key, value in items:
                 if value:
                     writer[key] = value
                 else:

@@ -7,6 +7,7 @@ that the processor overlaps the waits.
 
 from typing import Final
 
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 _CACHE_LINE: Final = 64
@@ -23,6 +24,18 @@ class Entry:
         self.next: Entry | None = None  # in the same slot
 
 
+def touch(entries: list[Entry]) -> i64:
+    """Read the entries, so that the processor has them. The result only keeps the compiler from dropping the reads."""
+    touched: i64 = 0
+    for entry in entries:
+        touched += i64(len(entry.key)) + i64(len(entry.value))
+    for entry in entries:
+        value = entry.value
+        for place in range(0, min(i64(len(value)), _PREFETCH_BYTES), _CACHE_LINE):
+            touched += value[place]
+    return touched
+
+
 def _hash(key: bytes) -> i64:
     """Python's own, which is keyed afresh in each process, so that nobody can choose card ids that collide."""
     return hash(key)
@@ -36,7 +49,6 @@ class Entries:
         self._vacant = Entry(b"", b"", -1)  # no hash is -1
         self._slots: list[Entry] = []
         self._mask: i64 = 0
-        self._touched: i64 = 0  # keeps the compiler from dropping the reads in `prefetch`
         self._rebuild()
 
     def find(self, key: bytes) -> Entry | None:
@@ -55,14 +67,8 @@ class Entries:
         return entry
 
     def prefetch(self, keys: list[bytes]) -> None:
-        likely = [self._slots[_hash(key) & self._mask] for key in keys]
-        touched: i64 = 0
-        for entry in likely:
-            touched += i64(len(entry.key)) + i64(len(entry.value))
-        for entry in likely:
-            for place in range(0, min(i64(len(entry.value)), _PREFETCH_BYTES), _CACHE_LINE):
-                touched += entry.value[place]
-        self._touched = touched
+        places = vec[i64]([_hash(key) & self._mask for key in keys])
+        touch([self._slots[place] for place in places])
 
     def _rebuild(self) -> None:
         size = max(1024, 1 << (3 * len(self.in_order)).bit_length())

@@ -28,7 +28,8 @@ class Job(ABC):
     @abstractmethod
     def inputs(self) -> list[TopicPartition]: ...
 
-    async def finish_batch(self) -> None:  # noqa: B027
+    @abstractmethod
+    async def finish_batch(self) -> None:
         """Do what must be done before the last batch's offset may be checkpointed."""
 
     @abstractmethod

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from aiokafka import TopicPartition
-from aiokafka.client import AIOKafkaClient
+from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.errors import KafkaError, LeaderNotAvailableError, OffsetOutOfRangeError, for_code
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
+from tables.frames import Frames
 from tables.records import Records
 
 _READ_COMMITTED = 1
@@ -93,6 +94,7 @@ class Reader:
         request = FetchRequest(
             int(wait_seconds * 1000), 1, max_bytes * len(offsets), _READ_COMMITTED, list(topics.items())
         )
+        Frames.take_over(self._client._conns.get((leader, ConnectionGroup.DEFAULT)))
         response = await self._client.send(leader, request)
         if not response.topics:
             raise KafkaError("the broker refused a fetch")

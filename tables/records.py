@@ -47,7 +47,7 @@ class Records:
         self.next_offset = offset
         self.newest_timestamp_ms: i64 = 0
         self.fetched = fetched
-        self.view = view = memoryview(fetched)
+        self.view = memoryview(fetched)
         self.batches: list[tuple[int, int]] = []  # where each that counts starts and ends
         aborted = sorted(aborted, key=lambda transaction: -transaction[1])
         aborting: set[int] = set()  # producers whose open transaction is known to abort
@@ -58,24 +58,31 @@ class Records:
                 break
             if fetched[start + _MAGIC] != 2:
                 raise Refusal("a topic holds records in a message format from before Kafka 0.11")
-            if _crc32c(view[start + _ATTRIBUTES : end]) != read_u32_be(fetched, start + _CRC):
-                raise CorruptRecordException("a record batch fails its checksum")
             self.next_offset = read_i64_be(fetched, start) + i64(read_i32_be(fetched, start + _LAST_OFFSET_DELTA)) + 1
             attributes = i64(read_i16_be(fetched, start + _ATTRIBUTES))
             producer = read_i64_be(fetched, start + _PRODUCER_ID)
             while aborted and aborted[-1][1] < self.next_offset:
                 aborting.add(aborted.pop()[0])
             if attributes & _CONTROL:
-                markers = DefaultRecordBatch(view[start:end])
+                self.check(start, end)
+                markers = DefaultRecordBatch(self.view[start:end])
                 if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in markers):
                     aborting.discard(producer)
-            elif not (attributes & _TRANSACTIONAL and producer in aborting):
+            elif attributes & _TRANSACTIONAL and producer in aborting:
+                self.check(start, end)
+            else:
                 self.batches.append((start, end))
                 self.newest_timestamp_ms = max(self.newest_timestamp_ms, read_i64_be(fetched, start + _MAX_TIMESTAMP))
             start = end
 
+    def check(self, start: i64, end: i64) -> None:
+        """Verify a batch. Done just before it is read, this also brings it into the processor's cache."""
+        if _crc32c(self.view[start + _ATTRIBUTES : end]) != read_u32_be(self.fetched, start + _CRC):
+            raise CorruptRecordException("a record batch fails its checksum")
+
     def __iter__(self) -> Iterator[Record]:
         for start, end in self.batches:
+            self.check(start, end)
             for record in DefaultRecordBatch(self.view[start:end]):
                 if record.offset >= self.offset:
                     yield record
@@ -129,6 +136,7 @@ class Cursor:
         fetched, (start, end) = self._records.fetched, self._records.batches[self._batch]
         self._base_offset, self._count = read_i64_be(fetched, start), i64(read_i32_be(fetched, start + _COUNT))
         self._index, self._parsed = 0, None
+        self._records.check(start, end)
         codec = read_i16_be(fetched, start + _ATTRIBUTES) & _CODEC
         if codec:
             self.buffer, self._place = bytes(_DECOMPRESSORS[codec](fetched[start + _RECORDS : end])), 0

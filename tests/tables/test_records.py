@@ -43,5 +43,8 @@ def test_the_cursor_finds_what_aiokafka_parses(codec):
 def test_a_flipped_bit_is_caught():
     fetched, _ = fetched_bytes(random.Random(0), 0)
 
-    with pytest.raises(CorruptRecordException):
-        Records(fetched[:-1] + bytes([fetched[-1] ^ 1]), 0, [])
+    records = Records(fetched[:70] + bytes([fetched[70] ^ 1]) + fetched[71:], 0, [])
+
+    for read in Cursor(records).advance, lambda: list(records):
+        with pytest.raises(CorruptRecordException):
+            read()
