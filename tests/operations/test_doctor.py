@@ -21,7 +21,12 @@ def topics(source):
 
 
 def test_what_deploy_ships_is_healthy_until_it_is_paused(stack, source, cardwatch):
+    # Were a topic absent, the doctor would rightly point at the like-named ones that other tests leave on the broker.
+    with source.connect() as database:
+        for table in "card_blacklist", "account_profile":
+            database.execute(f"INSERT INTO {table} (card_id) VALUES ('card-secret')")
     arrive(source)
+    wait_for(lambda: set(source.settings.source_topics()) <= set(topics(source)))
 
     healthy = cardwatch(source.environ, "doctor", "--connect-url", stack.connect.url)
     stack.connect.request("PUT", f"/connectors/{source.name}/pause")
