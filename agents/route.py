@@ -25,7 +25,7 @@ from tables.job import Batch, Job, Message
 from tables.reader import Fetched
 from tables.records import Record
 from tables.table import live
-from tables.transactions import BATCH_BYTES, TIMEOUT_SECONDS, stop_in_background
+from tables.transactions import BATCH_BYTES, producing, stop_in_background
 
 log = logging.getLogger("cardwatch")
 
@@ -167,7 +167,7 @@ class RouteJob(Job):
             log.warning("%s[%d] at offset %d goes to %s: %s", tp.topic, tp.partition, record.offset, topic, error)
 
     async def _send(self, topic: str, packets: dict[int, bytes]) -> None:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with producing():
             if self._producer is None:
                 self._producer = AIOKafkaProducer(**self._context.kafka_options, acks="all", max_batch_size=BATCH_BYTES)
                 await self._producer.start()

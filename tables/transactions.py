@@ -1,10 +1,12 @@
 """The transactional producer of one table partition. Starting it fences every earlier owner of the partition."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import IllegalOperation, KafkaError
 
 from tables.job import Message
 from tables.replica import CHECKPOINT_KEY, SPLICES_KEY
@@ -14,6 +16,17 @@ TIMEOUT_SECONDS = 30
 BATCH_BYTES = 900_000  # under Kafka's default limit of 1 MB
 
 _stopping: set[asyncio.Task[None]] = set()
+
+
+@asynccontextmanager
+async def producing() -> AsyncIterator[None]:
+    """Make every failure of a producer one that is retried with a new producer."""
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            yield
+    except (AssertionError, IllegalOperation) as error:
+        # How aiokafka meets a broker that is starting, and any call after its transaction failed in the background.
+        raise KafkaError(f"the producer cannot go on: {error}") from None
 
 
 class Transactions:
@@ -28,17 +41,14 @@ class Transactions:
 
     async def fence(self) -> None:
         """On return, an earlier owner's last transaction has ended, and it can begin no other."""
-        async with asyncio.timeout(TIMEOUT_SECONDS):
-            try:
-                await self._producer.start()
-            except AssertionError:  # how aiokafka meets a broker that is starting
-                raise KafkaError("the cluster names no broker yet") from None
+        async with producing():
+            await self._producer.start()
 
     async def commit(
         self, output: list[Message], splices: list[bytes], checkpoint: bytes, offsets: dict[TopicPartition, int]
     ) -> int:
         """Publish all or nothing, and return the checkpoint's offset in the changelog."""
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with producing():
             await self._producer.begin_transaction()
             checkpoint_offset = await self._send(output, splices, checkpoint)
             if offsets:  # for those who watch the group's lag; we resume from the checkpoint
