@@ -32,7 +32,6 @@ CHURN = {
         "tables.owner.TRIM_SECONDS": 3,
         "tables.replica.FLUSH_SECONDS": 1,
         "tables.transactions.TIMEOUT_SECONDS": 10,
-        "agents.route.TIMEOUT_SECONDS": 10,
     },
 }
 
