@@ -26,6 +26,7 @@ log = logging.getLogger("cardwatch")
 RETRY_SECONDS = 1.0
 STANDBY_POLL_SECONDS = 1.0
 INTERRUPT_SECONDS = 60.0
+HANGING_SECONDS = 5.0  # after the fence no transaction should be open at all
 
 
 class Shard(Generic[JobT]):
@@ -98,8 +99,11 @@ class Shard(Generic[JobT]):
         await transactions.fence()
         await replica.resume(reader)
         replica.cache.warm(table.budget_bytes() * 3 // 4)
+        self.progressed_at = monotonic()
         while await self._follow(replica, reader, table.budget_bytes()):
-            pass
+            if monotonic() - self.progressed_at > HANGING_SECONDS:
+                await transactions.abort_hanging()
+                raise KafkaError("a transaction was left hanging on the changelog")
         replica.check_whole()
         job = table.new_job(self.partition, replica.cache, replica.checkpoint.job)
         resources.callback(job.close)

@@ -56,6 +56,16 @@ class Transactions:
             await self._producer.commit_transaction()
         return checkpoint_offset
 
+    async def abort_hanging(self) -> None:
+        """End a transaction that an earlier owner left open on the changelog, though its coordinator has ended it.
+
+        Kafka can lose a marker that is due on a partition without a leader. Any later marker of this id ends it.
+        """
+        async with producing():
+            await self._producer.begin_transaction()
+            await self._producer.send_and_wait(self._changelog.topic, b"", SPLICES_KEY, self._changelog.partition)
+            await self._producer.abort_transaction()
+
     async def _send(self, output: list[Message], splices: list[bytes], checkpoint: bytes) -> int:
         send, (topic, partition) = self._producer.send, self._changelog
         sent = [await send(m.topic, m.value, m.key, m.partition, m.timestamp_ms, m.headers) for m in output]

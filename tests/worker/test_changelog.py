@@ -1,9 +1,12 @@
 """Restores from a changelog or a disk that is not what the last owner left."""
 
+import asyncio
 import shutil
 
 import pytest
+from aiokafka import AIOKafkaProducer
 
+from app.sandbox import Kafka
 from tests.cluster import wait_for
 from tests.worker.feed import Feed
 
@@ -73,3 +76,26 @@ def test_a_disk_from_another_deployment_is_not_used(feed, stopped, new_worker):
 
     other.wait_until_exact()
     assert "the disk is no use" in worker.log.read_text()
+
+
+def test_a_transaction_that_the_broker_left_hanging_is_aborted(unique_name, new_worker):
+    async def write_unknown_to_the_coordinator(feed):
+        async with AIOKafkaProducer(bootstrap_servers=feed.broker, transactional_id=f"{feed.changelog}-0") as producer:
+            await producer.begin_transaction()
+            producer._txn_manager.maybe_add_partition_to_txn = lambda partition: None
+            await producer.send_and_wait(feed.changelog, b"never committed", b"splices/1", 0)
+
+    with Kafka(properties={"transaction.partition.verification.enable": "false"}) as kafka:
+        feed = Feed(kafka.address, unique_name)
+        feed.create(feed.transactions)
+        feed.pay_all()
+        worker = new_worker(feed.environ, {"tables.shard.HANGING_SECONDS": 1}).start()
+        feed.wait_until_exact()
+        worker.process.stop()
+        asyncio.run(write_unknown_to_the_coordinator(feed))
+
+        feed.pay_all()
+        worker.start().wait_for_log("left hanging")
+
+        feed.wait_until_exact()
+        worker.process.kill()
