@@ -104,7 +104,10 @@ class Card:
             return row
         self.touched_us.append(read_i64_le(known, AT))
         if not is_another:
-            row = rows.stamped(rows.stamped(row, FIRST, read_i64_le(known, FIRST)), JOINED, read_i64_le(known, JOINED))
+            joined_us = read_i64_le(known, JOINED)
+            if rows.has(known, 0, rows.SNAPSHOT):  # which may have shown a move that is only now streamed
+                joined_us = min(joined_us, read_i64_le(row, JOINED))
+            row = rows.stamped(rows.stamped(row, FIRST, read_i64_le(known, FIRST)), JOINED, joined_us)
         if rows.kind(row) == TRANSACTION:
             return self._inherit_verdict(known, rows.completed(row, known))
         if read_i64_le(known, DIGEST) != 0:
@@ -180,6 +183,8 @@ class Card:
 
     def _add_note(self, note: bytes) -> None:
         self._move_to_tail(0)
+        if preview := notes.take_preview(self.tail, note):
+            self.new_notes = [*(self.new_notes or []), preview]
         if notes.insert(self.tail, note):
             self.new_notes = [*(self.new_notes or []), note]
 

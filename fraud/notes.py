@@ -14,6 +14,7 @@ from fraud.history import NONE, Subject
 from fraud.rows import AT, COMMIT, FOREVER, JOINED, LISTED, POSITION, PROFILE, REMOVED, SNAPSHOT
 
 EVERY_CARD: Final = b""
+_PREVIEW_US: Final = 60_000_000  # between a snapshot's stamp and its reading of the tables
 GRACE_US: Final = 30_000_000  # a listing also marks what happened this long before `blocked_at`
 
 
@@ -37,6 +38,18 @@ def insert(card_rows: list[bytes], note: bytes) -> bool:
         index += 1
     card_rows.insert(index, rows.completed(note, previous))
     return True
+
+
+def take_preview(card_rows: list[bytes], note: bytes) -> bytes | None:
+    """Remove and return the snapshot row that only showed this insert early, under the time the snapshot began."""
+    if rows.has(note, 0, rows.UPDATE | SNAPSHOT | rows.UPSERT):
+        return None
+    for row in card_rows:
+        early_us = read_i64_le(note, COMMIT) - read_i64_le(row, COMMIT)
+        if 0 < early_us <= _PREVIEW_US and rows.has(row, 0, SNAPSHOT) and rows.same_content(row, note):
+            card_rows.remove(row)
+            return row
+    return None
 
 
 def attach(subject: Subject, truncations: bytes) -> None:

@@ -107,6 +107,21 @@ def test_a_streamed_change_that_follows_a_snapshot_wins_and_a_repeated_one_does_
     assert engine.column("amount") == {1: "3.00"}
 
 
+def test_a_listing_that_a_snapshot_shows_early_counts_from_its_own_commit(db, engine):
+    #  100s: the snapshot's stamp . 101s: a backdated payment . 102s: the listing, which the snapshot then reads
+    engine.read(db.list(100, blocked_at=90, op="r"), db.pay(1, 0, commit=101), db.pay(2, 0, commit=103))
+    engine.read(db.list(102, blocked_at=90))
+
+    assert engine.column("is_blacklisted") == {1: False, 2: True}
+
+
+def test_a_move_that_a_snapshot_shows_first_counts_from_its_own_commit(db, engine):
+    engine.read(db.pay(1, 0, card="card-2"), db.list(99, blocked_at=90), db.pay(1, 0, commit=100, op="r"))
+    engine.read(db.update(1, 98))
+
+    assert engine.column("is_blacklisted") == {1: False}
+
+
 def test_a_listing_reaches_thirty_seconds_back_from_blocked_at(db, engine):
     engine.read(db.pay(1, 69), db.pay(2, 70), db.list(500, blocked_at=100, reason=None))
 
