@@ -1,6 +1,5 @@
 """The score agent: applies each partition's changes to its cards, and publishes the verdicts that moved."""
 
-import asyncio
 from time import time
 from typing import Any
 
@@ -10,8 +9,7 @@ from faust import StreamT
 from agents.context import Context
 from fraud.clock import Clock
 from fraud.lookups import Lookups
-from fraud.packets import read_changes, read_progress
-from fraud.rows import ByCard
+from fraud.packets import changes_from, read_progress
 from fraud.rules.ruleset import severity
 from fraud.scorer import Scorer, Verdict
 from fraud.store import Store
@@ -20,7 +18,6 @@ from tables.reader import Fetched
 from tables.table import live
 
 BACKLOG_SECONDS = 1.0  # how long an alert from a backlog may wait for others to share its transaction
-GATHER_SECONDS = 0.4
 MAX_WAITING = 5000  # verdicts
 
 
@@ -33,6 +30,7 @@ async def score(batches: StreamT[Batch["ScoreJob"]]) -> None:
 
 class ScoreJob(Job):
     owns_inputs = True
+    gathers = True  # the more rows of a card come together, the fewer times its history is read
 
     def __init__(self, context: Context, partition: int, store: Store, saved: dict[str, Any]) -> None:
         self._context, self._input = context, TopicPartition(context.topics.changes, partition)
@@ -41,33 +39,27 @@ class ScoreJob(Job):
         self._clock = Clock.load(saved.get("clock", {}))
         self._waiting: dict[bytes, Verdict] = {}
         self._published: list[Verdict] = []
-        self._at_end = False
 
     def inputs(self) -> list[TopicPartition]:
         return [self._input]
 
-    def unpack(self, fetched: Fetched) -> ByCard:
+    def unpack(self, fetched: Fetched) -> bytes:
         """Return the changes that have not been seen before."""
-        changes: ByCard = {}
-        self._at_end, self.on_backlog = fetched.at_end, not fetched.at_end
+        changes, at_end = [], {}
         for record in fetched.records:
             progress = read_progress(record.value)
-            read_changes(record.value, self._clock.report(progress), changes)
-            self.on_backlog |= not progress.at_end
-        return changes
+            changes.append(changes_from(record.value, self._clock.report(progress)))
+            at_end[progress.source, progress.partition] = progress.at_end
+        self.on_backlog = not (fetched.at_end and all(at_end.values()))
+        return b"".join(changes)
 
-    def apply(self, changes: ByCard) -> None:
+    def apply(self, changes: bytes) -> None:
         if changes:
-            for verdict in self.scorer.apply_by_card(changes, self._context.rules):
+            for verdict in self.scorer.apply_packed(changes, self._context.rules):
                 unpublished = self._waiting.pop(verdict.key, None)
                 if unpublished is None or verdict.replace(unpublished):
                     self._waiting[verdict.key] = verdict
         self._clock.advance()
-
-    async def finish_batch(self) -> None:
-        """Let a backlog gather: the more rows of a card come together, the fewer times its history is read."""
-        if self.on_backlog and self._at_end:
-            await asyncio.sleep(GATHER_SECONDS)
 
     def lookups(self) -> Lookups:
         return Lookups(self.scorer.store, self._context.rules, self._clock.newest_us)
@@ -97,9 +89,9 @@ class ScoreJob(Job):
                 tally.add_latency(now - int(verdict.cause_us) / 1e6)
             else:
                 tally.withdrawals += 1
-        tally.scores.update({score: count for score, count in enumerate(self.scorer.scores) if count})
-        tally.late += self.scorer.late
-        self.scorer.scores, self.scorer.late = [0] * len(self.scorer.scores), 0
+        scores, late = self.scorer.take_counts()
+        tally.scores.update(scores)
+        tally.late += late
         tally.hits.update(rules.take_hits())
         tally.unknown_currencies += rules.take_unknown_currencies()
 

@@ -7,6 +7,7 @@ A contender is a shell command that runs until it is stopped. `running` sets the
 """
 
 import argparse
+import asyncio
 import json
 import os
 import signal
@@ -19,11 +20,13 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
+import aiokafka
 import psutil
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from bench import workload
+from tables.reader import Reader
 
 BROKER = os.environ.get("CARDWATCH_BROKER", "127.0.0.1:9092")
 PARTITIONS = 4
@@ -76,6 +79,18 @@ def load(
     return topic
 
 
+async def read_through(topic: str) -> None:
+    """Bring a topic into the broker's page cache. Else whoever reads it first pays for the others."""
+    reader = Reader({"bootstrap_servers": BROKER})
+    await reader.start()
+    for partition in admin.list_topics(timeout=10).topics[topic].partitions:
+        tp, offset, at_end = aiokafka.TopicPartition(topic, partition), 0, False
+        while not at_end:
+            (fetched,) = await reader.fetch({tp: offset}, 8 << 20, 0)
+            offset, at_end = fetched.records.next_offset, fetched.at_end
+    await reader.close()
+
+
 class Run:
     """A running contender and the alerts that it has published."""
 
@@ -123,6 +138,8 @@ class Run:
 @contextmanager
 def running(command: str, transactions: str, blacklist: str) -> Iterator[Run]:
     app_id = f"race-{uuid.uuid4().hex[:8]}"
+    if transactions in admin.list_topics(timeout=10).topics:
+        asyncio.run(read_through(transactions))
     create_topic(alerts := f"{app_id}.alerts")
     log = Path(tempfile.gettempdir(), f"{app_id}.log")
     with tempfile.TemporaryDirectory() as data, log.open("w") as output:

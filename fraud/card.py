@@ -8,6 +8,7 @@ onwards are taken apart, and only they are written to the changelog.
 from typing import Final
 
 from librt.strings import read_i64_le
+from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
 from fraud import notes, rows
@@ -38,7 +39,7 @@ class Card:
         self.stored = stored
         self.unchanged: i64 = len(stored)
         self.tail: list[bytes] = []
-        self.touched_us: list[int] = []  # the `txn_at` of each version that came or went
+        self._touched_us = vec[i64]()
         self.new_notes: list[bytes] | None = None
         self.removed: list[bytes] | None = None  # versions that left with a verdict published
         self.earliest_commit_us: i64 = FOREVER
@@ -62,6 +63,14 @@ class Card:
         id_ = read_i64_le(value, start + ID)
         return id_ > self._highest_stored_id or (self._new_ids is not None and id_ in self._new_ids)
 
+    def touched_us(self) -> vec[i64]:
+        """Return the `txn_at` of each version that came or went, in order."""
+        touched_us = self._touched_us
+        for index in range(1, len(touched_us)):
+            if touched_us[index - 1] > touched_us[index]:
+                return vec[i64](sorted(touched_us))
+        return touched_us
+
     def value(self) -> bytes:
         kept = self.stored if self.unchanged == len(self.stored) else self.stored[: self.unchanged]
         return kept + (self.tail[0] if len(self.tail) == 1 else b"".join(self.tail))
@@ -71,14 +80,14 @@ class Card:
             self._add_note(row)
             return
         known = self._find(row)
-        if known:
+        if len(known):
             row = self._succeed(known, row, open_for_us)
         elif dated_us(row, 0) <= forgotten_us:  # delivered again after it was forgotten
             return
         elif read_i64_le(row, ID) <= self._highest_stored_id:
             self._new_ids = self._new_ids or set()
             self._new_ids.add(read_i64_le(row, ID))
-        if row:
+        if len(row):
             self._insert(rows.completed(row, None))
             self.earliest_commit_us = min(self.earliest_commit_us, read_i64_le(row, COMMIT))
 
@@ -102,7 +111,7 @@ class Card:
         self._end(known, commit_us)
         if was_removed:
             return row
-        self.touched_us.append(read_i64_le(known, AT))
+        self._touched_us = append(self._touched_us, read_i64_le(known, AT))
         if not is_another:
             joined_us = read_i64_le(known, JOINED)
             if rows.has(known, 0, rows.SNAPSHOT):  # which may have shown a move that is only now streamed
@@ -160,7 +169,7 @@ class Card:
         self._highest_id = max(self._highest_id, read_i64_le(row, ID))
         self._index(row)
         if rows.kind(row) == TRANSACTION:
-            self.touched_us.append(at_us)
+            self._touched_us = append(self._touched_us, at_us)
         if at_us > self._latest_us:
             self._latest_us = at_us
             self.tail.append(row)

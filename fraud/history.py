@@ -70,7 +70,7 @@ class Subject:
         self.closes_us = self.first_us + open_for_us
         self.late = self.first_us - self.at_us > open_for_us
         # A late row sees what was sure to be left when it was committed, not what happens not to be swept yet.
-        self.floor_us: i64 = self.first_us - retention_us if self.late else -FOREVER
+        self.floor_us = self.first_us - retention_us if self.late else i64(-FOREVER)
         self.listing: i64 = NONE
         self.profile: i64 = NONE
         self.least_closes_us: i64 = -FOREVER

@@ -14,7 +14,7 @@ from librt.strings import BytesWriter, read_i32_le, read_i64_le, write_i32_le, w
 from mypy_extensions import i32, i64
 
 from fraud import rows
-from fraud.rows import ByCard, Change
+from fraud.rows import Change
 
 FORMAT: Final = 1
 SOURCES: Final = 3
@@ -53,7 +53,7 @@ class Packer:
         self.full = False
 
     def add(self, change: Change, offset: i64) -> None:
-        if change.card:
+        if len(change.card):
             self._write(self._bodies[partition_of(change.card, len(self._bodies))], change, offset)
         else:
             for body in self._bodies:
@@ -77,10 +77,7 @@ class Packer:
         return packets
 
     def _write(self, body: BytesWriter, change: Change, offset: i64) -> None:
-        write_i64_le(body, offset)
-        body.append(len(change.card))
-        body.write(change.card)
-        body.write(change.row)
+        write_change(body, change, offset)
         if len(body) >= FULL_BYTES:
             self.full = True
 
@@ -93,12 +90,29 @@ def read_progress(packet: bytes) -> Progress:
     return Progress(packet[1], int(read_i32_le(packet, 3)), partitions, next_offset, newest_us, packet[2] != 0)
 
 
-def read_changes(packet: bytes, from_offset: i64, into: ByCard) -> None:
-    """Add the packet's changes, leaving out those from before a source offset."""
+def changes_from(packet: bytes, from_offset: i64) -> bytes:
+    """Return the packet's changes, leaving out those from before a source offset."""
     place: i64 = HEADER_BYTES
-    while place < len(packet):
-        start = place + 9 + packet[place + 8]
-        end = start + rows.size(packet, start)
-        if read_i64_le(packet, place) >= from_offset:
-            rows.file_under(into, packet[place + 9 : start], packet[start:end])
-        place = end
+    while place < len(packet) and read_i64_le(packet, place) < from_offset:
+        place = change_end(packet, place)
+    return packet[place:]
+
+
+def write_change(out: BytesWriter, change: Change, offset: i64) -> None:
+    write_i64_le(out, offset)
+    out.append(len(change.card))
+    out.write(change.card)
+    out.write(change.row)
+
+
+def card_at(changes: bytes, place: i64) -> bytes:
+    return changes[place + 9 : row_start(changes, place)]
+
+
+def row_start(changes: bytes, place: i64) -> i64:
+    return place + 9 + changes[place + 8]
+
+
+def change_end(changes: bytes, place: i64) -> i64:
+    start = row_start(changes, place)
+    return start + rows.size(changes, start)

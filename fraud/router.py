@@ -50,7 +50,7 @@ class Router:
         existed = kind == REMOVED or rows.has(row, 0, UPDATE | SNAPSHOT)
         # An insert further on in the database's log than anything before it needs no lookup.
         known = b"" if unseen and rows.is_insert(row) else self._find(read_i64_le(row, ID))
-        if known:
+        if len(known):
             return self._route_known(change, known, existed, rules)
         if existed and kind != REMOVED:
             at_us = read_i64_le(row, AT)
@@ -58,7 +58,7 @@ class Router:
                 return []
             change = Change(change.card, rows.stamped(rows.stamped(row, FIRST, at_us), JOINED, at_us))
         self._remember(change, position, 0)
-        return [change] if change.card else []
+        return [change] if len(change.card) else []
 
     def flush(self) -> None:
         if len(self._appended):
@@ -88,7 +88,7 @@ class Router:
 
     def _open_key(self, row: bytes) -> None:
         id_text = rows.text(row, 0, rows.ID_TEXT)
-        bucket = read_i64_le(row, ID) >> 8 if id_text is None else _NO_BUCKET
+        bucket = read_i64_le(row, ID) >> 8 if id_text is None else i64(_NO_BUCKET)
         if bucket != self._bucket or id_text is not None:
             self.flush()
             self._bucket = bucket

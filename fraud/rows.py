@@ -17,7 +17,7 @@ The id text is NULL for an integer id. The other kinds have no content.
 from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, read_u16_le, write_i64_le, write_u16_le
-from mypy_extensions import i64, mypyc_attr, u16
+from mypy_extensions import i64, mypyc_attr, u8, u16
 
 # Kinds.
 TRANSACTION: Final = 0
@@ -80,25 +80,14 @@ class Change:
         self.row = row
 
 
-ByCard = dict[bytes, list[bytes]]  # each card's new rows, in order
-
-
-def file_under(by_card: ByCard, card: bytes, row: bytes) -> None:
-    card_rows = by_card.get(card)
-    if card_rows is None:
-        by_card[card] = [row]
-    else:
-        card_rows.append(row)
-
-
 def encode(
     kind: i64, flags: i64, at_us: i64, amount: i64, id_: i64, commit_us: i64, position: i64, texts: list[bytes | None]
 ) -> bytes:
     """Build a row as if this were its first version. The caller keeps it within MAX_ROW_BYTES."""
     out = BytesWriter()
     write_u16_le(out, 0)
-    out.append(kind)
-    out.append(flags)
+    out.append(u8(kind))
+    out.append(u8(flags))
     write_i64_le(out, at_us)
     write_i64_le(out, amount)
     write_i64_le(out, id_)

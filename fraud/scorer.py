@@ -4,14 +4,17 @@ from hashlib import blake2b
 
 import orjson
 from librt.strings import BytesWriter, read_i64_le
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 from fraud import notes, rows
 from fraud.card import Card
+from fraud.grouping import ByCard
 from fraud.history import History, Subject, dated_us
 from fraud.notes import EVERY_CARD
-from fraud.rows import ALERTED, COMMIT, DIGEST, FOREVER, LISTED, PROFILE, REMOVED, UNTIL, ByCard, Change
-from fraud.rules.ruleset import RuleSet
+from fraud.packets import write_change
+from fraud.rows import ALERTED, COMMIT, DIGEST, FOREVER, LISTED, PROFILE, REMOVED, UNTIL, Change
+from fraud.rules.ruleset import MAX_SCORE, RuleSet
 from fraud.store import GROUP, Store
 
 
@@ -42,35 +45,43 @@ class Scorer:
         self.store = store
         self.every_verdict = every_verdict
         self.forgotten_us: i64 = -FOREVER  # the newest row that was pruned
-        # For the metrics, which reset them: transactions by their first score, and how many of them were late.
-        self.scores = [0] * 101
-        self.late: i64 = 0
+        self._scores = vec[i64]([0] * (MAX_SCORE + 1))
+        self._late: i64 = 0
         self._truncations = b""
         self._verdicts: list[Verdict] = []
 
     def apply(self, changes: list[Change], rules: RuleSet) -> list[Verdict]:
-        by_card: ByCard = {}
+        packed = BytesWriter()
         for change in changes:
-            rows.file_under(by_card, change.card, change.row)
-        return self.apply_by_card(by_card, rules)
+            write_change(packed, change, 0)
+        return self.apply_packed(packed.getvalue(), rules)
 
-    def apply_by_card(self, by_card: ByCard, rules: RuleSet) -> list[Verdict]:
+    def apply_packed(self, changes: bytes, rules: RuleSet) -> list[Verdict]:
+        """Take changes as packets hold them."""
         self._verdicts = []
-        truncated = self._truncate(by_card.pop(EVERY_CARD, []))
-        card_ids, new_rows = list(by_card), list(by_card.values())
-        for index, card_id in enumerate(card_ids):
+        by_card = ByCard(changes)
+        card_ids = by_card.cards
+        truncated = self._truncate(by_card.without_card)
+        for index in range(i64(len(card_ids))):
             if index % GROUP == 0:
                 self.store.prefetch(card_ids[index : index + GROUP])
-                _touch(new_rows[index : index + GROUP])
-            card_rows = new_rows[index]
-            card = Card(self.store.get(card_id))
-            for row in card_rows:
+                by_card.touch(index, min(index + GROUP, i64(len(card_ids))))
+            card_id = card_ids[index]
+            card, row = Card(self.store.get(card_id)), b""
+            for number in range(by_card.bounds[index], by_card.bounds[index + 1]):
+                row = by_card.row(number)
                 card.add(row, rules.open_for_us, self.forgotten_us)
             if card.tail:
-                self._settle(card_id, card, read_i64_le(card_rows[-1], COMMIT), rules)
+                self._settle(card_id, card, read_i64_le(row, COMMIT), rules)
         if truncated:
             self._settle_truncation(truncated, rules)
         return self._verdicts
+
+    def take_counts(self) -> tuple[dict[int, int], int]:
+        """Return how many new transactions had each score since the last call, and how many were late."""
+        counts = {score: int(count) for score, count in enumerate(self._scores) if count}, int(self._late)
+        self._scores, self._late = vec[i64]([0] * (MAX_SCORE + 1)), 0
+        return counts
 
     def prune(self, card_id: bytes, stored: bytes, clock_us: i64, rules: RuleSet) -> bytes:
         """Return a card's value without what no open transaction, and none up to `open_for` late, can need."""
@@ -118,17 +129,18 @@ class Scorer:
     def _settle(self, card_id: bytes, card: Card, cause_us: i64, rules: RuleSet) -> None:
         """Score each open transaction that the card's changes can affect, and store the card."""
         reported: i64 = len(self._verdicts)
-        for removed in card.removed or ():
-            if self.every_verdict or rows.has(removed, 0, ALERTED):
-                self._verdicts.append(Verdict(card_id, removed, None, 0, False))
+        if card.removed is not None:
+            for removed in card.removed:
+                if self.every_verdict or rows.has(removed, 0, ALERTED):
+                    self._verdicts.append(Verdict(card_id, removed, None, 0, False))
         history = History(card_id, card.value())
-        touched_us, new_notes = card.touched_us, card.new_notes
-        if len(touched_us) > 1:
-            touched_us.sort()
+        touched_us, new_notes = card.touched_us(), card.new_notes
         restamped: dict[int, bytes] | None = None
         touch: i64 = 0
-        first = 0 if new_notes else history.first_from(touched_us[0] if touched_us else FOREVER)
-        for index in range(first, i64(len(history.starts))):
+        first: i64 = 0
+        if new_notes is None:
+            first = history.first_from(touched_us[0]) if len(touched_us) else len(history.starts)
+        for index in range(first, len(history.starts)):
             subject = Subject(history, index, rules.open_for_us, rules.retention_us)
             if read_i64_le(history.rows, subject.start + UNTIL) != FOREVER or not subject.sees(subject.start):
                 continue  # superseded, or closed already when it was first seen
@@ -154,8 +166,8 @@ class Scorer:
             notes.attach(subject, self._truncations)
         score = rules.score(subject, is_new)
         if is_new:
-            self.scores[max(0, score)] += 1
-            self.late += 1 if subject.late else 0
+            self._scores[score] += 1
+            self._late += i64(subject.late)
         is_alert = score >= rules.alert_at
         if not (is_alert or self.every_verdict or rows.has(stored, start, ALERTED)):
             return None
@@ -168,15 +180,6 @@ class Scorer:
         verdict.digest = digest
         self._verdicts.append(verdict)
         return rows.flagged(rows.stamped(row, DIGEST, digest), ALERTED, is_alert)
-
-
-def _touch(new_rows: list[list[bytes]]) -> i64:
-    """Read these rows in one tight loop, in which the processor can overlap its waits for them."""
-    touched: i64 = 0
-    for card_rows in new_rows:
-        for row in card_rows:
-            touched += row[len(row) - 1]
-    return touched
 
 
 def _trimmed(dumped: bytes) -> bytes:

@@ -136,7 +136,7 @@ class Cache(Store):
             entry = self._add(key, value)
         self.size_bytes += len(value) - len(entry.value)
         entry.value = value
-        if not value:
+        if len(value) == 0:
             self._removed += 1
         if not entry.dirty:
             entry.dirty = True

@@ -24,12 +24,12 @@ class Job(ABC):
 
     owns_inputs = False  # whether input is deleted once it is checkpointed
     on_backlog = False  # whether the last batch was of records that had been waiting
+    gathers = False  # whether, on a backlog, it is worth waiting for a full fetch
 
     @abstractmethod
     def inputs(self) -> list[TopicPartition]: ...
 
-    @abstractmethod
-    async def finish_batch(self) -> None:
+    async def finish_batch(self) -> None:  # noqa: B027
         """Do what must be done before the last batch's offset may be checkpointed."""
 
     @abstractmethod

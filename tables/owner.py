@@ -57,9 +57,12 @@ class Owner(Generic[JobT]):
         for tp in self.job.inputs():
             if tp not in self.offsets:  # and not committed, so that even an idle input has its start on record
                 self.offsets[tp] = await self._start_offset(tp)
-        hurry = self._sweep or (self.offsets and not self._first_ends)
+        gather = self.job.gathers and self.job.on_backlog
+        hurry = not gather and (self._sweep or (self.offsets and not self._first_ends))
         try:
-            fetches = await self._reader.fetch(self.offsets, fetch_bytes, 0.02 if hurry else 1.0)
+            fetches = await self._reader.fetch(
+                self.offsets, fetch_bytes, 0.02 if hurry else 1.0, fetch_bytes if gather else 1
+            )
         except OutOfRange as error:
             await self.checkpoint()  # fails if we have been replaced: then the new owner has only trimmed its input
             raise Refusal(

@@ -12,10 +12,9 @@ from typing import Any
 from aiokafka import TopicPartition
 from aiokafka.client import AIOKafkaClient, ConnectionGroup
 from aiokafka.errors import KafkaError, LeaderNotAvailableError, OffsetOutOfRangeError, for_code
-from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from tables.frames import Frames
+from tables.frames import Frames, InPlaceFetch
 from tables.records import Records
 
 _READ_COMMITTED = 1
@@ -66,17 +65,20 @@ class Reader:
             raise for_code(error_code)(tp)
         return int(offset)
 
-    async def fetch(self, offsets: dict[TopicPartition, int], max_bytes: int, wait_seconds: float) -> list[Fetched]:
+    async def fetch(
+        self, offsets: dict[TopicPartition, int], max_bytes: int, wait_seconds: float, min_bytes: int = 1
+    ) -> list[Fetched]:
         """Return what the first broker to answer has. Fetches from other brokers go on until the next call."""
         busy = {tp for tps, _ in self._fetches.values() for tp in tps}
         by_leader: dict[int, dict[TopicPartition, int]] = defaultdict(dict)
         for tp, offset in offsets.items():
             if tp not in busy:
                 by_leader[await self._leader(tp)][tp] = offset
+        limits = max_bytes, wait_seconds, min_bytes
         if len(by_leader) == 1 and not self._fetches:
-            return await self._fetch_from(*by_leader.popitem(), max_bytes, wait_seconds)
+            return await self._fetch_from(*by_leader.popitem(), *limits)
         for leader in by_leader.keys() - self._fetches.keys():
-            fetch = asyncio.create_task(self._fetch_from(leader, by_leader[leader], max_bytes, wait_seconds))
+            fetch = asyncio.create_task(self._fetch_from(leader, by_leader[leader], *limits))
             self._fetches[leader] = list(by_leader[leader]), fetch
         if not self._fetches:
             await asyncio.sleep(wait_seconds)
@@ -86,13 +88,13 @@ class Reader:
         return [fetched for leader in answered for fetched in self._fetches.pop(leader)[1].result()]
 
     async def _fetch_from(
-        self, leader: int, offsets: dict[TopicPartition, int], max_bytes: int, wait_seconds: float
+        self, leader: int, offsets: dict[TopicPartition, int], max_bytes: int, wait_seconds: float, min_bytes: int
     ) -> list[Fetched]:
         topics = defaultdict(list)
         for tp, offset in offsets.items():
             topics[tp.topic].append((tp.partition, offset, max_bytes))
-        request = FetchRequest(
-            int(wait_seconds * 1000), 1, max_bytes * len(offsets), _READ_COMMITTED, list(topics.items())
+        request = InPlaceFetch(
+            int(wait_seconds * 1000), min_bytes, max_bytes * len(offsets), _READ_COMMITTED, list(topics.items())
         )
         Frames.take_over(self._client._conns.get((leader, ConnectionGroup.DEFAULT)))
         response = await self._client.send(leader, request)
@@ -100,13 +102,13 @@ class Reader:
             raise KafkaError("the broker refused a fetch")
         fetched = []
         for topic, partitions in response.topics:
-            for partition, error_code, end_offset, stable_offset, _, aborted, *_, batches in partitions:
+            for partition, error_code, end_offset, stable_offset, _, aborted, *_, span in partitions:
                 tp = TopicPartition(topic, partition)
                 if error_code == OffsetOutOfRangeError.errno:
                     raise OutOfRange(tp, offsets[tp])
                 if error_code:
                     raise for_code(error_code)(tp)
-                records = Records(batches or b"", offsets[tp], aborted or [])
+                records = Records(*span, offsets[tp], aborted or [])
                 fetched.append(Fetched(tp, records, stable_offset, end_offset))
         return fetched
 

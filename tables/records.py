@@ -40,9 +40,9 @@ _crc32c: Final = google_crc32c.value
 
 
 class Records:
-    """The records from `offset` on. Only one batch is decompressed at a time."""
+    """The records in `fetched[start:stop]`, from `offset` on. Only one batch is decompressed at a time."""
 
-    def __init__(self, fetched: bytes, offset: int, aborted: list[tuple[int, int]]) -> None:
+    def __init__(self, fetched: bytes, start: i64, stop: i64, offset: int, aborted: list[tuple[int, int]]) -> None:
         self.offset = offset
         self.next_offset = offset
         self.newest_timestamp_ms: i64 = 0
@@ -51,10 +51,9 @@ class Records:
         self.batches: list[tuple[int, int]] = []  # where each that counts starts and ends
         aborted = sorted(aborted, key=lambda transaction: -transaction[1])
         aborting: set[int] = set()  # producers whose open transaction is known to abort
-        start: i64 = 0
-        while start + _MAGIC < len(fetched):
+        while start + _MAGIC < stop:
             end = start + _LENGTH + 4 + i64(read_i32_be(fetched, start + _LENGTH))
-            if end > len(fetched):  # the broker cut the last batch short
+            if end > stop:  # the broker cut the last batch short
                 break
             if fetched[start + _MAGIC] != 2:
                 raise Refusal("a topic holds records in a message format from before Kafka 0.11")

@@ -94,10 +94,10 @@ def _from_plain_text(text: str, is_text: bool) -> i64:
             point = index
         else:
             return NO_AMOUNT
-    decimals = 0 if point < 0 else length - point - 1
+    decimals = i64(0) if point < 0 else length - point - 1
     if decimals > DECIMALS or (point < 0 and not is_text):
         return NO_AMOUNT
-    for _ in range(decimals, DECIMALS):
+    for _ in range(DECIMALS - decimals):
         result *= 10
     return -result if negative else result
 

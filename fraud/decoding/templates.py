@@ -23,6 +23,7 @@ from fraud.rows import Change
 
 MAX_TEMPLATES: Final = 12  # four operations, each with numbers of a few lengths
 MAX_TAIL_BYTES: Final = 2048
+SHORT_HEAD_BYTES: Final = 256  # up to here, a copy costs less than a method call
 # Learning costs as much as some tens of general reads, so after a first few it is tried on one record in this many.
 LEARNING_COST: Final = 256
 
@@ -77,6 +78,8 @@ class Template:
         for lead in self.leads:
             if value[start + lead] == ord("0"):
                 return False
+        if row_start - begin > SHORT_HEAD_BYTES:
+            return value.startswith(self.head, begin)
         return value[begin:row_start] == self.head
 
     def read(self, value: bytes, begin: i64, end: i64) -> Change | None:
@@ -124,7 +127,7 @@ class Templates:
 
     def read(self, value: bytes, begin: i64 = 0, end: i64 = -1) -> Change | None:
         """Read `value`, or the record that lies in it from `begin` to `end`."""
-        end = len(value) if end < 0 else end
+        end = i64(len(value)) if end < 0 else end
         if end - begin > MAX_RECORD_BYTES:
             return None
         known = self.known

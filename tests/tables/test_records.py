@@ -28,7 +28,7 @@ def test_the_cursor_finds_what_aiokafka_parses(codec):
         rng = random.Random(seed)
         fetched, expected = fetched_bytes(rng, codec)
         expected = expected[rng.randrange(3) :]
-        records = Records(fetched + fetched[: rng.randrange(60)], expected[0][0], [])
+        records = Records(b"head" + fetched * 2, 4, 4 + len(fetched) + rng.randrange(60), expected[0][0], [])
 
         cursor, found = Cursor(records), []
         while cursor.advance():
@@ -43,7 +43,7 @@ def test_the_cursor_finds_what_aiokafka_parses(codec):
 def test_a_flipped_bit_is_caught():
     fetched, _ = fetched_bytes(random.Random(0), 0)
 
-    records = Records(fetched[:70] + bytes([fetched[70] ^ 1]) + fetched[71:], 0, [])
+    records = Records(fetched[:70] + bytes([fetched[70] ^ 1]) + fetched[71:], 0, len(fetched), 0, [])
 
     for read in Cursor(records).advance, lambda: list(records):
         with pytest.raises(CorruptRecordException):
