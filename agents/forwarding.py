@@ -19,6 +19,7 @@ class Forwarder:
         self.router = router
         self.packer = packer
         self.progress = progress
+        self.began_us: i64 = 0  # the commit time of the first change
         # Of the last call to `forward`:
         self.rounds: list[dict[int, bytes]] = []  # each must be acknowledged before the next is sent
         self.unreadable: list[tuple[Record, Unreadable]] = []
@@ -68,4 +69,7 @@ class Forwarder:
             self.routed += 1
         else:
             self.ignored += 1
-        return read_i64_le(change.row, COMMIT)
+        commit_us = read_i64_le(change.row, COMMIT)
+        if self.began_us == 0:
+            self.began_us = commit_us
+        return commit_us

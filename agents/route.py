@@ -14,14 +14,13 @@ from faust import StreamT
 
 from agents.context import Context
 from agents.forwarding import Forwarder
-from agents.topics import REBUILD
 from fraud.decoding.dead_letters import dead_letter
 from fraud.decoding.decoder import TRANSACTIONS, Decoder, Unreadable
 from fraud.packets import Packer, Progress
 from fraud.router import Router, prune_index
 from fraud.store import Store
-from tables.errors import Refusal
-from tables.job import Batch, Job, Message
+from tables.errors import REBUILD, Refusal
+from tables.job import Batch, Job, Message, input_name
 from tables.reader import Fetched
 from tables.records import Record
 from tables.table import live
@@ -53,10 +52,10 @@ class RouteJob(Job):
         self._rounds: list[dict[int, bytes]] = []
         self._output: list[Message] = []
         self._producer: AIOKafkaProducer | None = None
-        for topic in {name.rpartition("/")[0] for name in self._saved} - set(context.topics.sources):
+        if unnamed := {name.rpartition("/")[0] for name in self._saved} - set(context.topics.sources):
             raise Refusal(
-                f"This deployment has been reading {topic}, which no setting names now. Offsets in another topic "
-                f"would be taken for repeats: set it back, or {REBUILD}."
+                f"This deployment has been reading {min(unnamed)}, which no setting names now. Offsets in another "
+                f"topic would be taken for repeats: set it back, or {REBUILD}."
             )
 
     def inputs(self) -> list[TopicPartition]:
@@ -82,7 +81,7 @@ class RouteJob(Job):
         if report:
             self._reported_at[tp] = monotonic()
         forwarder.forward(fetched.records, context.rules, fetched.at_end, report)
-        self._rounds = forwarder.rounds
+        self._rounds, self.began_us = forwarder.rounds, self.began_us or forwarder.began_us
         for record, error in forwarder.unreadable:
             self._add_dead_letter(tp, record, error)
 
@@ -117,7 +116,7 @@ class RouteJob(Job):
 
     def save(self) -> dict[str, Any]:
         for tp, forwarder in self._forwarders.items():
-            self._saved[f"{tp.topic}/{tp.partition}"] = [forwarder.router.newest_position, forwarder.progress.newest_us]
+            self._saved[input_name(tp)] = [forwarder.router.newest_position, forwarder.progress.newest_us]
         return {"partitions": self._transaction_partitions, "sources": self._saved}
 
     def on_checkpoint(self) -> None:
@@ -137,17 +136,17 @@ class RouteJob(Job):
         newest_us = max((progress.newest_us for progress in ours), default=0)
         return min((progress.newest_us for progress in ours if not progress.at_end), default=newest_us)
 
-    def sweep_period_us(self) -> int:
-        return self._context.rules.retention_us // 2
+    def retention_us(self) -> int:
+        return self._context.rules.retention_us
 
     def prune(self, key: bytes, value: bytes, clock_us: int) -> bytes:
-        return prune_index(value, clock_us - self._context.rules.retention_us)
+        return prune_index(value, clock_us - self.retention_us())
 
     def _forwarder(self, tp: TopicPartition) -> Forwarder:
         context = self._context
         if tp not in self._forwarders:
             source, router = context.topics.sources.index(tp.topic), Router(self._store)
-            router.newest_position, newest_us = self._saved.get(f"{tp.topic}/{tp.partition}", (0, 0))
+            router.newest_position, newest_us = self._saved.get(input_name(tp), (0, 0))
             progress = Progress(source, tp.partition, [], 0, newest_us, False)
             packer = Packer(context.topics.partitions)
             self._forwarders[tp] = Forwarder(Decoder(source, context.options), router, packer, progress)

@@ -9,7 +9,7 @@ from faust import StreamT
 from agents.context import Context
 from fraud.clock import Clock
 from fraud.lookups import Lookups
-from fraud.packets import changes_from, read_progress
+from fraud.packets import changes_from, commit_at, read_progress
 from fraud.rules.ruleset import severity
 from fraud.scorer import Scorer, Verdict
 from fraud.store import Store
@@ -55,6 +55,7 @@ class ScoreJob(Job):
 
     def apply(self, changes: bytes) -> None:
         if changes:
+            self.began_us = self.began_us or commit_at(changes, 0)
             for verdict in self.scorer.apply_packed(changes, self._context.rules):
                 unpublished = self._waiting.pop(verdict.key, None)
                 if unpublished is None or verdict.replace(unpublished):
@@ -98,8 +99,8 @@ class ScoreJob(Job):
     def clock_us(self) -> int:
         return self._clock.now_us
 
-    def sweep_period_us(self) -> int:
-        return self._context.rules.retention_us // 2
+    def retention_us(self) -> int:
+        return self._context.rules.retention_us
 
     def prune(self, key: bytes, value: bytes, clock_us: int) -> bytes:
         return self.scorer.prune(key, value, clock_us, self._context.rules)

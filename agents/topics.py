@@ -10,7 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic, RecordsToDelete
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, UnknownTopicOrPartitionError, for_code
 from aiokafka.protocol.metadata import MetadataRequest
 
-from tables.errors import Refusal
+from tables.errors import REBUILD, Refusal
 
 log = logging.getLogger("cardwatch")
 
@@ -25,7 +25,6 @@ _INTERNAL = {
 _UPSERTS = {"cleanup.policy": "compact", "min.compaction.lag.ms": str(24 * 3_600_000)}
 # A letter keeps the timestamp of its record, so any retention time could delete it at once.
 _LETTERS = {"cleanup.policy": "delete", "retention.ms": "-1"}
-REBUILD = "rebuild the state: start with a new CARDWATCH_APP_ID, and have Debezium take a new snapshot"
 
 
 @dataclass(frozen=True)

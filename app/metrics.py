@@ -7,18 +7,17 @@ Every label is bounded: by the code, the partition count or the rules in force.
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import accumulate
-from time import monotonic
 from typing import Any
 
 import prometheus_client as prometheus
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from agents.context import Context
 from agents.tally import LATENCY_BOUNDS_SECONDS
 from app.health import Health
+from app.http_metrics import measuring
 from app.reload import RulesWatcher
 from fraud.decoding.errors import REASONS
 from fraud.rules.ruleset import SEVERITIES
@@ -41,36 +40,20 @@ class Metrics(Collector):
         self._registry = registry = prometheus.CollectorRegistry()
         registry.register(self)
         prometheus.ProcessCollector(registry=registry)
-        self._requests = prometheus.Counter(
+        requests = prometheus.Counter(
             "cardwatch_http_requests_total", "HTTP requests answered.", ["route", "status"], registry=registry
         )
-        self._request_seconds = prometheus.Histogram(
+        request_seconds = prometheus.Histogram(
             "cardwatch_http_request_seconds",
             "Time to answer.",
             ["route"],
             registry=registry,
             buckets=HTTP_BOUNDS_SECONDS,
         )
+        self.measure = measuring(requests, request_seconds)
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/metrics", self._scrape)]
-
-    @web.middleware
-    async def measure(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        """Count a request under its route's pattern. Its path may hold a card id."""
-        resource = request.match_info.route.resource
-        route = resource.canonical if resource else "unknown"
-        status, started = 500, monotonic()
-        try:
-            response = await handler(request)
-            status = response.status
-            return response
-        except web.HTTPException as answer:
-            status = answer.status
-            raise
-        finally:
-            self._requests.labels(route, status).inc()
-            self._request_seconds.labels(route).observe(monotonic() - started)
 
     def collect(self) -> Iterator[Metric]:
         for part in self._sources, self._verdicts, self._rules, self._progress, self._storage, self._worker:

@@ -113,6 +113,10 @@ def row_start(changes: bytes, place: i64) -> i64:
     return place + 9 + changes[place + 8]
 
 
+def commit_at(changes: bytes, place: i64) -> i64:
+    return read_i64_le(changes, row_start(changes, place) + rows.COMMIT)
+
+
 def change_end(changes: bytes, place: i64) -> i64:
     start = row_start(changes, place)
     return start + rows.size(changes, start)

@@ -9,6 +9,8 @@ from fraud.packets import UnknownFormat
 
 log = logging.getLogger("cardwatch")
 
+REBUILD = "rebuild the state: start with a new CARDWATCH_APP_ID, and have Debezium take a new snapshot"
+
 
 class Refusal(Exception):
     """Going on would lose or miscount data, and trying again will not help. The message says what to do."""

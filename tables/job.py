@@ -19,11 +19,17 @@ class Message(NamedTuple):
     partition: int | None = None
 
 
+def input_name(tp: TopicPartition) -> str:
+    """Name a partition in a checkpoint."""
+    return f"{tp.topic}/{tp.partition}"
+
+
 class Job(ABC):
     """The work on one table partition. It lasts from a restore until the partition is lost or a checkpoint fails."""
 
     owns_inputs = False  # whether input is deleted once it is checkpointed
     on_backlog = False  # whether the last batch was of records that had been waiting
+    began_us = 0  # the commit time of the first change that this job took
     gathers = False  # whether, on a backlog, it is worth waiting for a full fetch
 
     @abstractmethod
@@ -54,7 +60,7 @@ class Job(ABC):
     def clock_us(self) -> int: ...
 
     @abstractmethod
-    def sweep_period_us(self) -> int: ...
+    def retention_us(self) -> int: ...
 
     @abstractmethod
     def prune(self, key: bytes, value: bytes, clock_us: int) -> bytes:

@@ -11,8 +11,8 @@ from typing import Generic
 
 from aiokafka import TopicPartition
 
-from tables.errors import Refusal
-from tables.job import Batch, JobT
+from tables.errors import REBUILD, Refusal
+from tables.job import Batch, JobT, input_name
 from tables.reader import OutOfRange, Reader
 from tables.replica import Replica
 from tables.sweep import Sweep
@@ -67,7 +67,7 @@ class Owner(Generic[JobT]):
             await self.checkpoint()  # fails if we have been replaced: then the new owner has only trimmed its input
             raise Refusal(
                 f"{error}, which is next to be scored: records were lost to retention, or the topic was replaced. "
-                "Rebuild the state: start with a new CARDWATCH_APP_ID, and have Debezium take a new snapshot."
+                f"To go on, {REBUILD}."
             ) from None
         for fetched in fetches:
             batch = Batch(self.job, fetched)
@@ -81,7 +81,7 @@ class Owner(Generic[JobT]):
 
     async def checkpoint(self) -> None:
         replica, now = self.replica, monotonic()
-        replica.checkpoint.offsets |= {_name(tp): offset for tp, offset in self.offsets.items()}
+        replica.checkpoint.offsets |= {input_name(tp): offset for tp, offset in self.offsets.items()}
         replica.checkpoint.job = self.job.save()
         self._logged_bytes += replica.cache.splice_bytes
         tell_group = now - self._group_told_at >= CHECKPOINT_SECONDS
@@ -122,24 +122,21 @@ class Owner(Generic[JobT]):
                 self._trim(tp, offset)
 
     def _sweep_is_due(self) -> bool:
-        replica, clock_us = self.replica, self.job.clock_us()
-        if clock_us and not replica.checkpoint.swept_us:  # nothing has expired before two periods have passed
-            replica.checkpoint.swept_us = clock_us + self.job.sweep_period_us()
+        replica, clock_us, period_us = self.replica, self.job.clock_us(), self.job.retention_us() // 2
+        if clock_us and not replica.checkpoint.swept_us:
+            # Nothing expires until two periods after the first change, which may be long before the clock first moves.
+            replica.checkpoint.swept_us = min(clock_us, self.job.began_us or clock_us) + period_us
         return (
-            clock_us - replica.checkpoint.swept_us >= self.job.sweep_period_us()
+            clock_us - replica.checkpoint.swept_us >= period_us
             or replica.first_offset > replica.checkpoint.base_offset  # only the disk has the whole table
             or (self._logged_bytes > SLACK_BYTES and self._logged_bytes > 2 * replica.cache.disk.size_bytes())
         )
 
     async def _start_offset(self, tp: TopicPartition) -> int:
-        saved = self.replica.checkpoint.offsets.get(_name(tp))
+        saved = self.replica.checkpoint.offsets.get(input_name(tp))
         if saved is not None:
             return saved
         first = 0 if self.job.owns_inputs else await self._reader.first_offset(tp)
         if first:
             log.warning("%s[%d] begins at offset %d: earlier rows need a new snapshot", tp.topic, tp.partition, first)
         return first
-
-
-def _name(tp: TopicPartition) -> str:
-    return f"{tp.topic}/{tp.partition}"

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import time
 from collections.abc import Callable
 
 import aiohttp
@@ -18,6 +17,7 @@ from app.desk import api, console, database, metrics, webhooks
 from app.desk.consumer import AlertReader
 from app.desk.context import DESK, REFUSALS, Desk, explain_refusal
 from app.desk.settings import DeskSettings
+from app.http_metrics import measuring
 from app.settings import Settings
 
 MAX_BODY_BYTES = 64 * 1024  # The longest note, percent-encoded, is 24 kB.
@@ -70,6 +70,7 @@ def create_application(desk: Desk, host: str) -> web.Application:
         passwords=desk.desk_settings.passwords(),
         setting="CARDWATCH_DESK_ANALYSTS or CARDWATCH_DESK_TOKEN",
     )
+    measure = measuring(metrics.HTTP_REQUESTS, metrics.HTTP_SECONDS)
     application = web.Application(middlewares=[measure, access.guard, refuse], client_max_size=MAX_BODY_BYTES)
     application[DESK] = desk
     application.add_routes([*api.routes, *console.routes])
@@ -80,23 +81,6 @@ def create_application(desk: Desk, host: str) -> web.Application:
 
 async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
-
-
-@web.middleware
-async def measure(request: web.Request, handler: Handler) -> web.StreamResponse:
-    resource = request.match_info.route.resource
-    route = resource.canonical if resource else "unknown"
-    status, started = 500, time.monotonic()
-    try:
-        response = await handler(request)
-        status = response.status
-        return response
-    except web.HTTPException as answer:
-        status = answer.status
-        raise
-    finally:
-        metrics.HTTP_REQUESTS.labels(route, status).inc()
-        metrics.HTTP_SECONDS.labels(route).observe(time.monotonic() - started)
 
 
 @web.middleware

@@ -1,17 +1,14 @@
-"""Changes sorted into buckets that are each small enough to work on, kept on disk once they outgrow memory.
-
-0       8            9     ...
-offset  card length  card  row
-"""
+"""Changes sorted into buckets that are each small enough to work on, kept on disk once they outgrow memory."""
 
 from tempfile import TemporaryFile
 from typing import IO, Final
 
-from librt.strings import BytesWriter, read_i64_le, write_i64_le
+from librt.strings import BytesWriter, read_i64_le
 from mypy_extensions import i64
 
 from app.replay.report import BadFile
 from fraud import rows
+from fraud.packets import card_at, change_end, row_start, write_change
 from fraud.rows import Change
 
 BUCKETS: Final = 509  # a prime, so that ids of any stride spread; 20,000 rows each for ten million
@@ -27,11 +24,7 @@ class Spill:
         self._extents: list[list[tuple[int, int]]] = [[] for _ in range(BUCKETS)]
 
     def add(self, bucket: i64, change: Change, offset: i64) -> None:
-        out = self._held[bucket]
-        write_i64_le(out, offset)
-        out.append(len(change.card))
-        out.write(change.card)
-        out.write(change.row)
+        write_change(self._held[bucket], change, offset)
         self._held_bytes += len(change.row)
         if self._held_bytes > self._max_held_bytes:
             try:
@@ -69,8 +62,6 @@ class Spill:
 def _unpack(packed: bytes, changes: list[Change], offsets: list[int]) -> None:
     start: i64 = 0
     while start < len(packed):
-        row_start = start + 9 + packed[start + 8]
-        end = row_start + rows.size(packed, row_start)
-        changes.append(Change(packed[start + 9 : row_start], packed[row_start:end]))
+        changes.append(Change(card_at(packed, start), rows.cut(packed, row_start(packed, start))))
         offsets.append(read_i64_le(packed, start))
-        start = end
+        start = change_end(packed, start)

@@ -9,7 +9,27 @@ from app.sandbox.errors import SandboxError
 from app.sandbox.process import Process, Scratch
 
 
-class Service(ABC):
+class Closable(ABC):
+    """Starts on entering a `with` block, and closes on leaving it or on a failure to start."""
+
+    @abstractmethod
+    def start(self) -> Self: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class Service(Closable):
     """A server that keeps its port and its data over any number of stops and kills, until `close`."""
 
     name: str
@@ -77,16 +97,6 @@ class Service(ABC):
         if self._scratch is not None:
             self._scratch.remove()
             self._scratch = None
-
-    def __enter__(self) -> Self:
-        try:
-            return self.start()
-        except BaseException:
-            self.close()
-            raise
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _started(self) -> Process:
         if self.process is None:

@@ -17,6 +17,7 @@ from app.sandbox.kafka import Kafka
 from app.sandbox.ports import HOST, free_port
 from app.sandbox.postgres import Postgres
 from app.sandbox.programs import find_java, find_postgres
+from app.sandbox.service import Closable
 from app.settings import PREFIX, Settings
 
 CONNECTOR = Path(__file__).with_name("connector.json")
@@ -49,7 +50,7 @@ class Source:
         return psycopg.connect(self.url, autocommit=True)
 
 
-class Sandbox:
+class Sandbox(Closable):
     """PostgreSQL, Kafka and Kafka Connect. Nothing is captured until `add_source`."""
 
     def __init__(
@@ -123,13 +124,3 @@ class Sandbox:
         with ExitStack() as closing:
             for service in reversed(self._services):
                 closing.callback(service.close)
-
-    def __enter__(self) -> Self:
-        try:
-            return self.start()
-        except BaseException:
-            self.close()
-            raise
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()

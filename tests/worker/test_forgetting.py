@@ -44,6 +44,15 @@ def test_months_of_backlog_lose_no_history_while_one_partition_is_not_being_read
     wait_until_swept(worker, 88 * DAY)
 
 
+def test_a_backlog_that_is_read_before_the_clock_first_moves_is_swept(feed, new_worker):
+    for day in 0, 3:
+        for card in CARDS * PARTITIONS:
+            feed.pay(card, day * DAY)
+    feed.flush()
+
+    wait_until_swept(new_worker(feed.environ).start(), 3 * DAY)
+
+
 def test_state_disk_and_changelog_level_off_then_shrink_and_restore_exactly(feed, new_worker):
     worker = new_worker(feed.environ, {"tables.owner.TRIM_SECONDS": 0.2, "tables.sweep._STEP_KEYS": 50}).start()
 
