@@ -20,14 +20,15 @@ class Forwarder:
         self.packer = packer
         self.progress = progress
         self.began_us: i64 = 0  # the commit time of the first change
-        # Of the last call to `forward`:
         self.rounds: list[dict[int, bytes]] = []  # each must be acknowledged before the next is sent
+        # Of the last call to `forward`:
         self.unreadable: list[tuple[Record, Unreadable]] = []
         self.routed: i64 = 0
         self.ignored: i64 = 0
 
-    def forward(self, fetched: Records, rules: RuleSet, at_end: bool, even_empty: bool) -> None:
-        self.rounds, self.unreadable, self.routed, self.ignored = [], [], 0, 0
+    def forward(self, fetched: Records, rules: RuleSet, at_end: bool) -> None:
+        """Read the records. Their last changes stay in the packer until `end_round`."""
+        self.unreadable, self.routed, self.ignored = [], 0, 0
         progress = self.progress
         progress.at_end = False
         newest_us: i64 = 0
@@ -41,14 +42,16 @@ class Forwarder:
                     newest_us = max(newest_us, self._route(change, cursor.offset, rules))
             if self.packer.full:
                 progress.next_offset = cursor.offset + 1
-                self.rounds.append(self.packer.take(progress, False))
+                self.end_round(False)
         self.router.flush()
         # Nothing is committed after it is published. One wrong date would otherwise make every card forget its past.
         if fetched.newest_timestamp_ms > 0:
             newest_us = min(newest_us, fetched.newest_timestamp_ms * 1000)
         progress.newest_us = max(progress.newest_us, newest_us)
         progress.next_offset, progress.at_end = fetched.next_offset, at_end
-        self.rounds.append(self.packer.take(progress, even_empty))
+
+    def end_round(self, even_empty: bool) -> None:
+        self.rounds.append(self.packer.take(self.progress, even_empty))
 
     def _decode(self, record: Record) -> list[Change]:
         try:

@@ -30,7 +30,7 @@ log = logging.getLogger("cardwatch")
 
 REPORT_SECONDS = 5.0  # how often every scoring partition hears how far a source partition has been read
 WARN_SECONDS = 60.0  # between log lines for one dead-letter reason
-LINGER_SECONDS = 0.003  # between live fetches, so that each brings several records
+HOLD_BYTES = 768 * 1024  # of a backlog's changes, gathered so that even with many partitions the packets are large
 LEAD_US = 60_000_000  # how far a backlog is read ahead of the one furthest behind
 GIVE_WAY_SECONDS = 0.5  # but never for long, as that one may be stuck
 
@@ -49,7 +49,6 @@ class RouteJob(Job):
         self._transaction_partitions: int = saved.get("partitions", context.directory.source_partitions[TRANSACTIONS])
         self._forwarders: dict[TopicPartition, Forwarder] = {}
         self._reported_at: dict[TopicPartition, float] = {}
-        self._rounds: list[dict[int, bytes]] = []
         self._output: list[Message] = []
         self._producer: AIOKafkaProducer | None = None
         if unnamed := {name.rpartition("/")[0] for name in self._saved} - set(context.topics.sources):
@@ -80,8 +79,10 @@ class RouteJob(Job):
         report = caught_up or monotonic() - self._reported_at.get(tp, -REPORT_SECONDS) >= REPORT_SECONDS
         if report:
             self._reported_at[tp] = monotonic()
-        forwarder.forward(fetched.records, context.rules, fetched.at_end, report)
-        self._rounds, self.began_us = forwarder.rounds, self.began_us or forwarder.began_us
+        forwarder.forward(fetched.records, context.rules, fetched.at_end)
+        if report or fetched.at_end or forwarder.packer.held_bytes >= HOLD_BYTES:
+            forwarder.end_round(report)
+        self.began_us = self.began_us or forwarder.began_us
         for record, error in forwarder.unreadable:
             self._add_dead_letter(tp, record, error)
 
@@ -90,6 +91,7 @@ class RouteJob(Job):
             context.backlogs.pop(tp, None)
         else:
             context.backlogs[tp] = progress.newest_us
+        context.pace.count(forwarder.routed)
         tally, source = context.tally, progress.source
         tally.records[source, "routed"] += forwarder.routed
         tally.records[source, "ignored"] += forwarder.ignored
@@ -97,15 +99,13 @@ class RouteJob(Job):
         tally.last_commit_seconds[source] = max(tally.last_commit_seconds.get(source, 0), progress.newest_us / 1e6)
 
     async def finish_batch(self) -> None:
-        rounds, self._rounds, topic = self._rounds, [], self._context.topics.changes
-        for packets in rounds:
-            if self._output:
-                # With a dead letter waiting, the packets join its transaction. Else, after a crash and a fix, the
-                # record would get no letter, and its change would be dropped as one that had been passed already.
-                self._output += [Message(topic, None, packet, partition=to) for to, packet in packets.items()]
-            elif packets:
-                await self._send(topic, packets)
-        await (self._give_way() if self.on_backlog else asyncio.sleep(LINGER_SECONDS))
+        await self._send_rounds()
+        await (self._give_way() if self.on_backlog else asyncio.sleep(self._context.pace.linger_seconds))
+
+    async def before_checkpoint(self) -> None:
+        for forwarder in self._forwarders.values():
+            forwarder.end_round(False)
+        await self._send_rounds()
 
     def wants_checkpoint(self, waited_seconds: float) -> bool:
         return bool(self._output)
@@ -164,6 +164,18 @@ class RouteJob(Job):
         if monotonic() - context.warned_at.get(error.reason, -WARN_SECONDS) >= WARN_SECONDS:
             context.warned_at[error.reason] = monotonic()
             log.warning("%s[%d] at offset %d goes to %s: %s", tp.topic, tp.partition, record.offset, topic, error)
+
+    async def _send_rounds(self) -> None:
+        topic = self._context.topics.changes
+        for forwarder in self._forwarders.values():
+            rounds, forwarder.rounds = forwarder.rounds, []
+            for packets in rounds:
+                if self._output:
+                    # With a dead letter waiting, the packets join its transaction. Else, after a crash and a fix, the
+                    # record would get no letter, and its change would be dropped as one that had been passed already.
+                    self._output += [Message(topic, None, packet, partition=to) for to, packet in packets.items()]
+                elif packets:
+                    await self._send(topic, packets)
 
     async def _send(self, topic: str, packets: dict[int, bytes]) -> None:
         async with producing():

@@ -51,6 +51,7 @@ class Packer:
     def __init__(self, partitions: int) -> None:
         self._bodies = [BytesWriter() for _ in range(partitions)]
         self.full = False
+        self.held_bytes: i64 = 0
 
     def add(self, change: Change, offset: i64) -> None:
         if len(change.card):
@@ -73,11 +74,12 @@ class Packer:
             if even_empty or len(body):
                 packets[partition] = header + body.getvalue()
                 self._bodies[partition] = BytesWriter()
-        self.full = False
+        self.full, self.held_bytes = False, 0
         return packets
 
     def _write(self, body: BytesWriter, change: Change, offset: i64) -> None:
         write_change(body, change, offset)
+        self.held_bytes += len(change.row)
         if len(body) >= FULL_BYTES:
             self.full = True
 

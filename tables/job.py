@@ -36,7 +36,10 @@ class Job(ABC):
     def inputs(self) -> list[TopicPartition]: ...
 
     async def finish_batch(self) -> None:  # noqa: B027
-        """Do what must be done before the last batch's offset may be checkpointed."""
+        """Follow a batch with whatever needs waiting for."""
+
+    async def before_checkpoint(self) -> None:  # noqa: B027
+        """Do what must be done before the batches' offsets may be checkpointed."""
 
     @abstractmethod
     def wants_checkpoint(self, waited_seconds: float) -> bool:

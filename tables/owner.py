@@ -80,6 +80,7 @@ class Owner(Generic[JobT]):
         await self._maintain(budget_bytes)
 
     async def checkpoint(self) -> None:
+        await self.job.before_checkpoint()
         replica, now = self.replica, monotonic()
         replica.checkpoint.offsets |= {input_name(tp): offset for tp, offset in self.offsets.items()}
         replica.checkpoint.job = self.job.save()

@@ -76,7 +76,8 @@ class Reader:
                 by_leader[await self._leader(tp)][tp] = offset
         limits = max_bytes, wait_seconds, min_bytes
         if len(by_leader) == 1 and not self._fetches:
-            return await self._fetch_from(*by_leader.popitem(), *limits)
+            leader, wanted = by_leader.popitem()
+            return await self._fetch_from(leader, wanted, *limits)
         for leader in by_leader.keys() - self._fetches.keys():
             fetch = asyncio.create_task(self._fetch_from(leader, by_leader[leader], *limits))
             self._fetches[leader] = list(by_leader[leader]), fetch
@@ -102,13 +103,13 @@ class Reader:
             raise KafkaError("the broker refused a fetch")
         fetched = []
         for topic, partitions in response.topics:
-            for partition, error_code, end_offset, stable_offset, _, aborted, *_, span in partitions:
+            for partition, error_code, end_offset, stable_offset, _, aborted, *_, (frame, start, stop) in partitions:
                 tp = TopicPartition(topic, partition)
                 if error_code == OffsetOutOfRangeError.errno:
                     raise OutOfRange(tp, offsets[tp])
                 if error_code:
                     raise for_code(error_code)(tp)
-                records = Records(*span, offsets[tp], aborted or [])
+                records = Records(frame, start, stop, offsets[tp], aborted or [])
                 fetched.append(Fetched(tp, records, stable_offset, end_offset))
         return fetched
 

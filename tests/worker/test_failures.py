@@ -159,3 +159,20 @@ def test_a_wait_that_never_ends_is_interrupted(feed, new_worker):
 
     feed.wait_until_exact()
     assert "after a cancellation" in worker.log.read_text()
+
+
+def test_changes_that_a_router_holds_back_leave_before_its_checkpoint(feed, new_worker):
+    for card in CARDS:
+        feed.pay(card, partition=0)
+        feed.flush()
+    worker = new_worker(feed.environ, {"tables.owner.CHECKPOINT_SECONDS": 0}, fetch_bytes=1)
+    # The first batch of a backlog is never held back, so the kill follows the second checkpoint.
+    worker.set_trap("processed", "hold", "routes").start().wait_until_trapped()
+    worker.set_trap("processed", "pause", "routes").release()
+    worker.wait_until_trapped()
+    worker.set_trap("committed", "kill", "routes").resume()
+    worker.wait_for_exit()
+
+    worker.start()
+
+    feed.wait_until_exact()
