@@ -14,6 +14,7 @@ from bench.contenders import Table
 from tests.cluster import CLASSIC_RULES
 
 CARDWATCH = [sys.executable, "-c", "from app.cli import main; main()"]
+DUCKDB = "import duckdb, sys; duckdb.sql('SET enable_progress_bar = false'); duckdb.sql(sys.argv[1])"
 COLUMNS = """id BIGINT, card_id TEXT, merchant_id TEXT, merchant_country TEXT, amount DECIMAL(12, 2), status TEXT,
     txn_at TIMESTAMPTZ"""
 SOURCES = {
@@ -52,7 +53,7 @@ def measure_files(rows: int, seed: int) -> Table:
             yield f"`replay` of ten rows, {kind}", f"{_run(*CARDWATCH, 'replay', path)[1]:.2f} s", ""
         for kind, path in _write(txn, Path(directory, "large")).items():
             query = FEATURES.format(SOURCES[kind].format(path))
-            peer_cpu, _, peer_lines = _run(sys.executable, "-c", "import duckdb, sys; duckdb.sql(sys.argv[1])", query)
+            peer_cpu, _, peer_lines = _run(sys.executable, "-c", DUCKDB, query)
             for command in "replay", "backtest":
                 cpu, _, lines = _run(*CARDWATCH, command, path, "--rules", CLASSIC_RULES)
                 assert command == "backtest" or lines == peer_lines, f"{lines} alerts, and DuckDB has {peer_lines}"

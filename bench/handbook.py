@@ -25,6 +25,8 @@ from app.replay.report import Report
 from app.replay.verdicts import Spelling, final_verdicts
 from app.rules_file import read_rules
 from fraud.rules.loading import parse
+from fraud.scorer import Scorer
+from fraud.store import Store
 
 COLUMNS = "id=TRANSACTION_ID,card_id=CUSTOMER_ID,merchant_id=TERMINAL_ID,amount=TX_AMOUNT,txn_at=TX_DATETIME"
 DAYS = (1, 7, 30)
@@ -39,7 +41,8 @@ def compare_windows(path: Path, source: list[Row]) -> None:
         features[f"count_{days}"] = {"agg": "count", "window": window}
         features[f"mean_{days}"] = {"agg": "avg", "window": window, "of": "amount"}
     rules = parse(orjson.dumps({"features": features, "rules": {"never": {"when": "False", "points": 1}}}))
-    verdicts = (orjson.loads(verdict.value or b"") for verdict in final_verdicts([path], rules, Report(), True))
+    scorer = Scorer(Store(), every_verdict=True)
+    verdicts = (orjson.loads(verdict.value or b"") for verdict in final_verdicts([path], rules, Report(), scorer))
     ours = {verdict["txn_id"]: verdict for verdict in verdicts}
     moments = Counter((row["CUSTOMER_ID"], row["TX_DATETIME"]) for row in source)
     untied = [row for row in source if moments[row["CUSTOMER_ID"], row["TX_DATETIME"]] == 1]

@@ -22,11 +22,12 @@ from pathlib import Path
 
 import aiokafka
 import psutil
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from bench import workload
 from tables.reader import Reader
+from tests.cluster import wait_for
 
 BROKER = os.environ.get("CARDWATCH_BROKER", "127.0.0.1:9092")
 PARTITIONS = 4
@@ -35,6 +36,19 @@ admin = AdminClient({"bootstrap.servers": BROKER, "log_level": 0})
 
 def create_topic(name: str, partitions: int = PARTITIONS) -> None:
     admin.create_topics([NewTopic(name, partitions, config={"retention.ms": "-1"})])[name].result()
+    wait_for(lambda: _is_served(name, partitions), what=name)
+
+
+def _is_served(topic: str, partitions: int) -> bool:
+    try:
+        return _count(topic, partitions) >= 0
+    except KafkaException:
+        return False
+
+
+def _count(topic: str, partitions: int) -> int:
+    ends = admin.list_offsets({TopicPartition(topic, p): OffsetSpec.latest() for p in range(partitions)})
+    return sum(end.result().offset for end in ends.values())
 
 
 def new_producer(compression: str = "none") -> Producer:
@@ -71,10 +85,7 @@ def load(
         for record in islice(records, count):
             send(producer, topic, record)
         producer.flush()
-    reader = Consumer({"bootstrap.servers": BROKER, "group.id": "race"})
-    held = sum(reader.get_watermark_offsets(TopicPartition(topic, p), 10)[1] for p in range(partitions))
-    reader.close()
-    if held != count:
+    if (held := _count(topic, partitions)) != count:
         raise SystemExit(f"{topic} holds {held} records, not {count}: delete it")
     return topic
 

@@ -6,6 +6,7 @@ A rate here is of one run to its last alert and last write to disk, less the CPU
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
+from uuid import uuid4
 
 from bench import race, workload
 from bench.contenders import Table, cardwatch, delete_topics
@@ -78,8 +79,8 @@ def _measure(
     exact: bool = True,
     **topic,
 ) -> Cost:
-    transactions = race.load("variation", records, count, **topic)
-    blacklist = race.load("variation.blacklist", workload.blacklist_records(listed, False), len(listed), 1)
+    transactions = race.load(f"variation-{uuid4().hex[:8]}", records, count, **topic)
+    blacklist = race.load(f"{transactions}.blacklist", workload.blacklist_records(listed, False), len(listed), 1)
     commands = list(commands)
     try:
         with race.running(" & ".join([*commands, "wait"]), transactions, blacklist) as run:
@@ -96,11 +97,11 @@ def _measure(
 
 @cache
 def _start_up_cpu_seconds() -> float:
-    race.create_topic("empty")
-    with race.running(cardwatch(), "empty", "absent") as run:
+    race.create_topic(empty := f"empty-{uuid4().hex[:8]}")
+    with race.running(cardwatch(), empty, "absent") as run:
         run.finish({}, SETTLE_SECONDS)
         cpu_seconds = run.cpu_seconds()
-    delete_topics("empty")
+    delete_topics(empty)
     return cpu_seconds
 
 

@@ -160,14 +160,17 @@ class Scorer:
             self.store.put(card_id, history.rows, card.unchanged)
 
     def _score(self, subject: Subject, rules: RuleSet, is_new: bool) -> bytes | None:
-        """Report the verdict if it has moved. Return the transaction's row if that must change."""
-        stored, start = subject.history.rows, subject.start
         if subject.history.notes_end:
             notes.attach(subject, self._truncations)
         score = rules.score(subject, is_new)
         if is_new:
             self._scores[score] += 1
             self._late += i64(subject.late)
+        return self.report(subject, rules, score)
+
+    def report(self, subject: Subject, rules: RuleSet, score: i64) -> bytes | None:
+        """Report the verdict if it has moved. Return the transaction's row if that must change."""
+        stored, start = subject.history.rows, subject.start
         is_alert = score >= rules.alert_at
         if not (is_alert or self.every_verdict or rows.has(stored, start, ALERTED)):
             return None

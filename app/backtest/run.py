@@ -4,17 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
-from app.backtest.labels import id_of, label_of
+from app.backtest.counting import Counting
 from app.backtest.tally import Tally
 from app.replay.report import BadFile, Report
 from app.replay.verdicts import Spelling, final_verdicts
-from fraud.rules.columns import ExtraText
 from fraud.rules.ruleset import RuleSet
-from fraud.rules.showing import TextField
-
-LABEL_KEY = "the label"  # no feature can have this name
 
 
 @dataclass(frozen=True)
@@ -31,20 +25,10 @@ class Past:
         rules.fields = []
         if self.label_column:
             rules.columns = tuple(dict.fromkeys([*rules.columns, self.label_column]))
-            rules.fields = [TextField(LABEL_KEY, ExtraText(self.label_column))]
         tally = Tally(rules.alert_at)
-        for verdict in final_verdicts(self.files, rules, report, True, self.spelling):
-            if verdict.value is None:
-                continue
-            value = orjson.loads(verdict.value)
-            label = None
-            if self.labels is not None:
-                txn_id = id_of(value["txn_id"])
-                label = self.labels.get(txn_id, False)
-                tally.unlabelled += txn_id not in self.labels
-            elif self.label_column:
-                label = label_of(value[LABEL_KEY], f"{self.label_column} of transaction {value['txn_id']}")
-            tally.add(value, label)
+        counting = Counting(tally, self.labels, self.label_column)
+        list(final_verdicts(self.files, rules, report, counting, self.spelling))
+        counting.finish()
         self._check(tally)
         return tally
 

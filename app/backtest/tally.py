@@ -58,6 +58,13 @@ class Tally:
         if verdict["rules"] or verdict.get("shadow_rules"):
             self._add_hits(verdict["rules"], verdict.get("shadow_rules", []), label)
 
+    def add_quiet(self, by_day: list[tuple[str, int]], honest: int) -> None:
+        """Add transactions that no rule holds for, and that are not fraud."""
+        for day, count in by_day:
+            self.transactions_by_day[day] += count
+            self.by_score[0].transactions += count
+        self.by_score[0].honest += honest
+
     def _add_hits(self, scored: list[dict[str, Any]], shadows: list[dict[str, Any]], label: bool | None) -> None:
         points = sum(hit["points"] for hit in scored)
         is_alert = points >= self.alert_at

@@ -12,6 +12,8 @@ from app.replay.report import Report
 from app.replay.verdicts import Spelling, final_verdicts
 from app.rules_file import read_rules
 from app.settings import Settings
+from fraud.scorer import Scorer
+from fraud.store import Store
 
 MAX_SORTED = 100_000  # more lines than this are for a program, and sorting them would need them all in memory
 
@@ -42,7 +44,8 @@ def command(
     """
     rule_set = read_rules(rules or Settings.read().rules)
     with Report() as report:
-        verdicts = final_verdicts(files, rule_set, report, every_verdict, Spelling(encoding, time_format))
+        scorer = Scorer(Store(), every_verdict)
+        verdicts = final_verdicts(files, rule_set, report, scorer, Spelling(encoding, time_format))
         lines = _in_time_order(verdict.value + b"\n" for verdict in verdicts if verdict.value)
         report.clear_bar()
         sys.stdout.buffer.writelines(lines)

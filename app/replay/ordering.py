@@ -53,14 +53,14 @@ class Ordering:
         for change in changes:
             self._by_card.add(_bucket_of_card(change), change, NO_OFFSET)
 
-    def score(self, bucket: int, every_verdict: bool) -> list[Verdict]:
+    def score(self, bucket: int, scorer: Scorer) -> list[Verdict]:
+        """Have the scorer score each of the bucket's transactions once."""
         changes, _ = self._by_card.take(bucket)
         if not changes:
             return []
-        changes += self._truncations
-        changes = _sorted(changes, [read_i64_le(change.row, COMMIT) for change in changes])
-        verdicts = Scorer(Store(), every_verdict).apply(changes, self.rules)
-        return [verdict for verdict in verdicts if verdict.value is not None]
+        scorer.store = Store()
+        scorer.apply(_by_commit(self._truncations), self.rules)
+        return [verdict for verdict in scorer.apply(_by_commit(changes), self.rules) if verdict.value is not None]
 
     def close(self) -> None:
         self._by_id.close()
@@ -81,6 +81,10 @@ def _log_order(row: bytes, offset: int) -> int:
 def _sorted(changes: list[Change], keys: list[int]) -> list[Change]:
     order: list[int] = sorted(range(len(keys)), key=keys.__getitem__)
     return [changes[index] for index in order]
+
+
+def _by_commit(changes: list[Change]) -> list[Change]:
+    return _sorted(changes, [read_i64_le(change.row, COMMIT) for change in changes])
 
 
 def _are_distinct_inserts(changes: list[Change]) -> bool:

@@ -21,7 +21,7 @@ from app.replay.report import BadFile, Report
 from app.replay.spill import BUCKETS
 from app.settings import Settings
 from fraud.rules.ruleset import RuleSet
-from fraud.scorer import Verdict
+from fraud.scorer import Scorer, Verdict
 
 STANDARD_INPUT = Path("-")
 HEAD_BYTES = 64 * 1024
@@ -44,10 +44,10 @@ def final_verdicts(
     paths: Sequence[Path],
     rules: RuleSet,
     report: Report,
-    every_verdict: bool = False,
+    scorer: Scorer,
     spelling: Spelling = Spelling(),
 ) -> Iterator[Verdict]:
-    """Yield each alert, or each verdict, as it stands after all the files' changes. The order is arbitrary."""
+    """Yield each verdict that the scorer reports, as it stands after all the files' changes. The order is arbitrary."""
     with closing(Ordering(rules)) as ordering, _rare_collections():
         reader = _Reader(Settings.read(), spelling, ordering, report)
         for index, path in enumerate(paths):
@@ -58,7 +58,7 @@ def final_verdicts(
             ordering.route(bucket)
             report.progress(READING + (ROUTING - READING) * bucket / BUCKETS)
         for bucket in range(BUCKETS):
-            yield from ordering.score(bucket, every_verdict)
+            yield from ordering.score(bucket, scorer)
             report.progress(ROUTING + (1 - ROUTING) * bucket / BUCKETS)
 
 

@@ -102,6 +102,10 @@ class RuleSet:
             self.unknown_currencies += 1
         return _capped(total)
 
+    def has_remarks(self, subject: Subject) -> bool:
+        """Say whether the verdict names a rule or an unknown currency."""
+        return any(rule.when.value(subject, subject.start) == TRUE for rule in self.rules) or self._lacks_rate(subject)
+
     def describe(self, subject: Subject) -> bytes:
         """Return the verdict as JSON. A version committed after its transaction closed has features but no score."""
         history = subject.history

@@ -117,7 +117,8 @@ def test_shuffled_changes_spilled_to_disk_give_what_commit_order_gives():
         ordering.add(change, 0)
     for bucket in range(BUCKETS):
         ordering.route(bucket)
-    values = [verdict.value for bucket in range(BUCKETS) for verdict in ordering.score(bucket, True)]
+    scorer = Scorer(Store(), every_verdict=True)
+    values = [verdict.value for bucket in range(BUCKETS) for verdict in ordering.score(bucket, scorer)]
     ordering.close()
 
     assert sorted(values) == sorted(expected)

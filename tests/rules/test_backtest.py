@@ -10,6 +10,8 @@ from click.testing import CliRunner
 
 from app.backtest.labels import read_labels
 from app.cli import main
+from fraud.decoding.decoder import BLACKLIST, TRANSACTIONS
+from tests.engine.driver import DAY, Database
 
 FILES = {
     "past.csv": """\
@@ -57,6 +59,7 @@ def test_alerts_hits_and_overlap_need_no_labels():
 
     assert (found["alerts"], found["alerts_per_day"], found["labels"]) == (2, 0.5, None)
     assert [(day["day"][-2:], day["alerts"]) for day in found["days"]] == [("01", 1), ("02", 0), ("04", 1)]
+    assert [day["transactions"] for day in found["days"]] == [3, 1, 2]
     assert [(rule["hits"], rule["in_alerts"], rule["decisive"]) for rule in found["rules"]] == [
         (3, 2, 2),
         (3, 2, 2),
@@ -129,3 +132,18 @@ def test_bad_input_names_its_cause(arguments, labels, complaint):
 
     assert result.exit_code != 0
     assert complaint in result.stderr
+
+
+def test_each_transaction_counts_once_though_the_blacklist_is_truncated():
+    database = Database()
+    database.list(1)
+    database.pay(1, 10)
+    database.truncate_list(20)
+    database.pay(2, 3 * DAY)
+    topics = {TRANSACTIONS: "transactions", BLACKLIST: "card_blacklist"}
+    records = [{"topic": topics[event.source], "value": event.value.decode()} for event in database.events]
+    Path("past.jsonl").write_text("\n".join(map(json.dumps, records)))
+
+    found = json.loads(CliRunner().invoke(main, ["backtest", "past.jsonl", "--rules", "classic", "--json"]).stdout)
+
+    assert [(day["transactions"], day["alerts"]) for day in found["days"]] == [(1, 1), (1, 0)]
