@@ -82,7 +82,7 @@ app.prerequisites += [rules_watcher, startup]
 
 table = partial(Table, app, kafka_options=kafka_options, trim=context.directory.trim, memory=Memory(settings.memory_mb))
 routes = table("routes", new_job=partial(RouteJob, context), memory_share=0.06)
-cards = table("cards", new_job=partial(ScoreJob, context), memory_share=0.55)
+cards = table("cards", new_job=partial(ScoreJob, context), memory_share=0.45)
 
 app.agent(routes.batches, name="route")(route)
 app.agent(cards.batches, name="score")(score)

@@ -1,10 +1,12 @@
 """cardwatch against itself: other inputs, other rules, more state and more workers, each as a ratio within one run.
 
 A rate here is of one run to its last alert and last write to disk, less the CPU time of a run on an empty topic.
+Short runs are noisy, so those give the median of three.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
+from statistics import median
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -14,6 +16,7 @@ from bench.contenders import Table, cardwatch, delete_topics
 HEADING = "Work", "Changes per CPU-second", "Of the first row", "Peak MB", "Mistakes"
 WIDE = workload.SHAPES["wide"]
 SETTLE_SECONDS = 7
+LONG_ROWS = 5_000_000
 
 
 class Cost(NamedTuple):
@@ -71,7 +74,7 @@ def grow(rows: int, seed: int) -> Table:
 
 
 def _measure(
-    commands: Iterable[str],
+    commands: Sequence[str],
     records: Iterable[workload.Record],
     count: int,
     listed: list[str],
@@ -81,18 +84,22 @@ def _measure(
 ) -> Cost:
     transactions = race.load(f"variation-{uuid4().hex[:8]}", records, count, **topic)
     blacklist = race.load(f"{transactions}.blacklist", workload.blacklist_records(listed, False), len(listed), 1)
-    commands = list(commands)
-    try:
+
+    def once() -> Cost:
         with race.running(" & ".join([*commands, "wait"]), transactions, blacklist) as run:
             if exact:
                 run.finish(expected, SETTLE_SECONDS)
             else:
                 run.finish(expected, 0, patience=SETTLE_SECONDS)
             cpu_seconds = run.cpu_seconds() - len(commands) * _start_up_cpu_seconds()
+        mistakes = race.mistakes(expected, run.scores)
+        return Cost(count / cpu_seconds, run.peak_rss >> 20, sum(mistakes.values()) if exact else mistakes["missing"])
+
+    try:
+        rates, peaks, mistakes = zip(*[once() for _ in range(3 if count < LONG_ROWS else 1)], strict=True)
     finally:
         delete_topics(transactions, blacklist)
-    mistakes = race.mistakes(expected, run.scores)
-    return Cost(count / cpu_seconds, run.peak_rss >> 20, sum(mistakes.values()) if exact else mistakes["missing"])
+    return Cost(median(rates), max(peaks), sum(mistakes))
 
 
 @cache

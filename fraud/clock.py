@@ -1,6 +1,6 @@
 """The clock that forgetting follows: the commit time up to which every source partition has been read."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from fraud.packets import SOURCES, Progress
@@ -45,7 +45,7 @@ class Clock:
         return self.now_us
 
     def save(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"readings": {name: vars(reading).copy() for name, reading in self.readings.items()}}
 
     @classmethod
     def load(cls, saved: dict[str, Any]) -> Self:

@@ -44,6 +44,10 @@ class Cache(Store):
 
     def prefetch(self, keys: list[bytes]) -> None:
         self._entries.prefetch(keys)
+        if not self._complete and (missing := [key for key in keys if self._entries.find(key) is None]):
+            for key, value in zip(missing, self.disk.get_many(missing), strict=True):
+                if self._entries.find(key) is None:  # it may be named twice
+                    self._add(key, value or b"")
 
     def get(self, key: bytes) -> bytes:
         entry = self._entries.find(key)
@@ -94,9 +98,10 @@ class Cache(Store):
         count: i64 = 0
         place: i64 = 0
         while place < len(record):
+            if count % GROUP == 0:
+                self.prefetch(_extended_keys(record, place))
             kept = i64(read_u32_le(record, place + 2))
-            start = place + 10 + i64(read_u16_le(record, place))
-            end = start + i64(read_u32_le(record, place + 6))
+            start, end = _key_end(record, place), _splice_end(record, place)
             key = record[place + 10 : start]
             base = self.get(key) if kept else b""
             # A base is missing only at the head of a trimmed changelog, where a sweep writes the whole value later.
@@ -110,7 +115,7 @@ class Cache(Store):
         """Write what changed to disk; then, if over budget, forget the values that have been here longest."""
         dirty, self._dirty = self._dirty, []
         dirty.sort(key=_sort_key)
-        self.disk.write(_cleaned(dirty), bookmark)
+        self.disk.write(_cleaned(dirty), bookmark, self.size_bytes > budget_bytes or not self._complete)
         if self.size_bytes > budget_bytes:
             self._evict(budget_bytes // 2)
         elif self._removed > len(self._entries.in_order) // 8:
@@ -146,6 +151,25 @@ class Cache(Store):
         if len(self._splices):
             self._records.append(self._splices.getvalue())
             self._splices = BytesWriter()
+
+
+def _key_end(record: bytes, place: i64) -> i64:
+    return place + 10 + i64(read_u16_le(record, place))
+
+
+def _splice_end(record: bytes, place: i64) -> i64:
+    return _key_end(record, place) + i64(read_u32_le(record, place + 6))
+
+
+def _extended_keys(record: bytes, place: i64) -> list[bytes]:
+    """Return the keys whose old values the next group of splices needs."""
+    keys: list[bytes] = []
+    for _ in range(GROUP):
+        if place < len(record):
+            if read_u32_le(record, place + 2):
+                keys.append(record[place + 10 : _key_end(record, place)])
+            place = _splice_end(record, place)
+    return keys
 
 
 def _cleaned(dirty: list[Entry]) -> Iterator[tuple[bytes, bytes]]:

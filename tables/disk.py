@@ -1,10 +1,11 @@
 """One table partition in RocksDB. It is a copy of the changelog as of some checkpoint, and may always be wiped."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
+from typing import cast
 
 import rocksdict
 
@@ -32,18 +33,16 @@ def _as_disk_error() -> Iterator[None]:
         raise DiskError("no space left on the device" if full else str(error).partition(":")[0]) from None
 
 
-@cache
-def _options(block_cache_bytes: int) -> rocksdict.Options:
-    """Return the options of every partition, which thus share one block cache."""
+def _options() -> rocksdict.Options:
     blocks = rocksdict.BlockBasedOptions()
-    blocks.set_block_cache(rocksdict.Cache(block_cache_bytes))
+    blocks.disable_cache()  # ours is in front of it, and the system's behind
     blocks.set_bloom_filter(10, False)
     options = rocksdict.Options(raw_mode=True)
     options.create_if_missing(True)
     options.set_block_based_table_factory(blocks)
     options.set_compression_type(rocksdict.DBCompressionType.none())
     options.set_compaction_style(rocksdict.DBCompactionStyle.universal())
-    options.set_level_zero_file_num_compaction_trigger(6)
+    options.set_level_zero_file_num_compaction_trigger(10)
     options.set_max_manifest_file_size(4 << 20)
     options.set_max_log_file_size(1 << 20)
     options.set_keep_log_file_num(2)
@@ -51,19 +50,22 @@ def _options(block_cache_bytes: int) -> rocksdict.Options:
 
 
 class Disk:
-    def __init__(self, path: Path, block_cache_bytes: int) -> None:
-        self._path, self._options = path, _options(block_cache_bytes)
+    def __init__(self, path: Path) -> None:
+        self._path, self._options = path, _options()
         path.mkdir(parents=True, exist_ok=True)
         with _as_disk_error():
             self._db = rocksdict.Rdict(str(path), self._options)
-        self._get = self._db.get
 
     def get(self, key: bytes) -> bytes:
         try:
-            return self._get(key) or b""
+            return self._db.get(key) or b""
         except Exception:
-            with _as_disk_error():
+            with _as_disk_error():  # only now, as entering it costs as much as the read
                 raise
+
+    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        with _as_disk_error():
+            return cast(list[bytes | None], self._db.get(keys))
 
     def bookmark(self) -> bytes:
         """Return what was written with the last batch of values."""
@@ -78,7 +80,7 @@ class Disk:
                 cursor.next()
             cursor.status()  # a corrupt block would otherwise look like the end
 
-    def write(self, items: Iterable[tuple[bytes, bytes]], bookmark: bytes) -> None:
+    def write(self, items: Iterable[tuple[bytes, bytes]], bookmark: bytes, will_be_read: bool) -> None:
         """Write the items, which are sorted by key, and the bookmark, all or none. An empty value removes its key.
 
         An ingested file costs less than half of what a write batch does, and needs no memtable and no log.
@@ -95,6 +97,9 @@ class Disk:
                     del writer[key]
             writer[_BOOKMARK] = bookmark
             writer.finish()
+            if will_be_read:  # RocksDB has dropped it from the system's cache, and would fetch it back block by block
+                with file.open("rb") as written, Path(os.devnull).open("wb") as nowhere:
+                    shutil.copyfileobj(written, nowhere)
             moving = rocksdict.IngestExternalFileOptions()
             moving.set_move_files(True)
             self._db.ingest_external_file([str(file)], moving)
@@ -103,7 +108,6 @@ class Disk:
         return self._db.property_int_value("rocksdb.total-sst-files-size") or 0
 
     def close(self) -> None:
-        del self._get
         with _as_disk_error():
             self._db.close()
 

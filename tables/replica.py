@@ -43,9 +43,9 @@ class Checkpoint:
 
 
 class Replica:
-    def __init__(self, changelog: TopicPartition, path: Path, block_cache_bytes: int) -> None:
+    def __init__(self, changelog: TopicPartition, path: Path) -> None:
         self.changelog = changelog
-        self.cache = Cache(Disk(path, block_cache_bytes))
+        self.cache = Cache(Disk(path))
         self.checkpoint = Checkpoint()
         self.checkpoint_offset = -1
         self.next_offset = 0  # in the changelog

@@ -84,8 +84,8 @@ class Shard(Generic[JobT]):
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _serve(self, resources: AsyncExitStack) -> None:
-        table, memory = self.table, self.table.memory
-        replica = self.replica = Replica(self._changelog, self._path, memory.block_cache_bytes)
+        table = self.table
+        replica = self.replica = Replica(self._changelog, self._path)
         resources.callback(self._close, replica)
         reader = Reader(table.kafka_options)
         resources.push_async_callback(reader.close)
@@ -113,8 +113,8 @@ class Shard(Generic[JobT]):
             self.progressed_at = monotonic()
 
     async def _stand_by(self, replica: Replica, reader: Reader) -> None:
-        budget_bytes = self.table.budget_bytes(active=False)
         while True:
+            budget_bytes = self.table.budget_bytes()
             if not await self._follow(replica, reader, budget_bytes):
                 if replica.flush_is_due():  # the end of a changelog is the end of a transaction
                     replica.flush(budget_bytes)

@@ -26,10 +26,6 @@ class Memory:
     def spare_bytes(self) -> int:
         return (self.total_mb - _BASELINE_MB) * MB
 
-    @property
-    def block_cache_bytes(self) -> int:
-        return self.spare_bytes // 32
-
 
 class Table(faust.Table[bytes, bytes], Generic[JobT]):
     """Faust assigns its changelog's partitions and their standbys. An agent on `batches` does the work."""
@@ -51,7 +47,7 @@ class Table(faust.Table[bytes, bytes], Generic[JobT]):
         self.batches = app.channel()
         self.shards: dict[int, Shard[JobT]] = {}
         self.failures = 0
-        self._owned = self._standing_by = 0
+        self._assigned = 1
         app.tables.add(self)
 
     async def on_start(self) -> None:
@@ -65,7 +61,7 @@ class Table(faust.Table[bytes, bytes], Generic[JobT]):
         roles = dict.fromkeys(standbys, False) | dict.fromkeys(actives, True)
         leaving = [partition for partition, shard in self.shards.items() if roles.get(partition) != shard.active]
         await asyncio.gather(*[self.shards.pop(partition).stop() for partition in leaving])
-        self._owned, self._standing_by = len(actives), len(roles) - len(actives)
+        self._assigned = max(1, len(roles))
         for partition in roles.keys() - self.shards.keys():
             self.shards[partition] = Shard(self, partition, roles[partition])
 
@@ -74,14 +70,13 @@ class Table(faust.Table[bytes, bytes], Generic[JobT]):
         workers = self.app.assignor.table_metadata(topic)
         return next((url for url, owned in workers.items() if partition in owned.get(topic, ())), None)
 
-    def budget_bytes(self, active: bool = True) -> int:
-        """Return the size of one shard's cache. A standby counts for a quarter of an owner."""
-        quarters = 4 * self._owned + self._standing_by
-        return int(self.memory.spare_bytes * self._memory_share * (4 if active else 1) / max(1, quarters))
+    def budget_bytes(self) -> int:
+        """Return the size of one shard's cache. A standby changes the same values as an owner, so it gets as much."""
+        return int(self.memory.spare_bytes * self._memory_share / self._assigned)
 
     def fetch_bytes(self) -> int:
         """Return the size of one fetch: large, since each has a fixed cost, but every shard has one in flight."""
-        return min(8 * MB, self.memory.spare_bytes // 24 // max(1, self._owned + self._standing_by))
+        return min(8 * MB, self.memory.spare_bytes // 24 // self._assigned)
 
 
 async def live(batches: faust.StreamT[Batch[JobT]]) -> AsyncIterator[Batch[JobT]]:

@@ -11,7 +11,7 @@ def new_cache(tmp_path):
     caches = []
 
     def create(name):
-        caches.append(Cache(Disk(tmp_path / name, 1 << 20)))
+        caches.append(Cache(Disk(tmp_path / name)))
         caches[-1].warm(1 << 20)
         return caches[-1]
 

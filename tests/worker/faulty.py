@@ -218,8 +218,8 @@ def _(is_due, self):
 
 
 @wraps(Table, "budget_bytes")
-def _(budget_bytes, self, **role):
-    return OPTIONS.get("cache_bytes") or budget_bytes(self, **role)
+def _(budget_bytes, self):
+    return OPTIONS.get("cache_bytes") or budget_bytes(self)
 
 
 @wraps(Table, "fetch_bytes")
