@@ -86,7 +86,6 @@ class RouteJob(Job):
         for record, error in forwarder.unreadable:
             self._add_dead_letter(tp, record, error)
 
-        self.on_backlog = not fetched.at_end
         if fetched.at_end:
             context.backlogs.pop(tp, None)
         else:
@@ -98,8 +97,9 @@ class RouteJob(Job):
         tally.records[source, "dead_letter"] += len(forwarder.unreadable)
         tally.last_commit_seconds[source] = max(tally.last_commit_seconds.get(source, 0), progress.newest_us / 1e6)
 
-    async def finish_batch(self) -> None:
+    async def finish_turn(self) -> None:
         await self._send_rounds()
+        self.on_backlog = not all(forwarder.progress.at_end for forwarder in self._forwarders.values())
         await (self._give_way() if self.on_backlog else asyncio.sleep(self._context.pace.linger_seconds))
 
     async def before_checkpoint(self) -> None:

@@ -65,7 +65,7 @@ class Disk:
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
         with _as_disk_error():
-            return cast(list[bytes | None], self._db.get(keys))
+            return cast(list[bytes | None], self._db.get([*keys]))
 
     def bookmark(self) -> bytes:
         """Return what was written with the last batch of values."""

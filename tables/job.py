@@ -35,8 +35,8 @@ class Job(ABC):
     @abstractmethod
     def inputs(self) -> list[TopicPartition]: ...
 
-    async def finish_batch(self) -> None:  # noqa: B027
-        """Follow a batch with whatever needs waiting for."""
+    async def finish_turn(self) -> None:  # noqa: B027
+        """Follow the batches of one fetch with whatever needs waiting for."""
 
     async def before_checkpoint(self) -> None:  # noqa: B027
         """Do what must be done before the batches' offsets may be checkpointed."""

@@ -20,6 +20,8 @@ from tables.transactions import Transactions
 
 log = logging.getLogger("cardwatch")
 
+WAIT_SECONDS = 1.0
+HURRY_SECONDS = 0.02
 CHECKPOINT_SECONDS = 2.0
 CHECKPOINT_BYTES = 8 << 20  # of splices; bounds a transaction, and the memory of whoever restores it
 TRIM_SECONDS = 60.0
@@ -58,10 +60,9 @@ class Owner(Generic[JobT]):
             if tp not in self.offsets:  # and not committed, so that even an idle input has its start on record
                 self.offsets[tp] = await self._start_offset(tp)
         gather = self.job.gathers and self.job.on_backlog
-        hurry = not gather and (self._sweep or (self.offsets and not self._first_ends))
         try:
             fetches = await self._reader.fetch(
-                self.offsets, fetch_bytes, 0.02 if hurry else 1.0, fetch_bytes if gather else 1
+                self.offsets, fetch_bytes, self._wait(gather), fetch_bytes if gather else 1
             )
         except OutOfRange as error:
             await self.checkpoint()  # fails if we have been replaced: then the new owner has only trimmed its input
@@ -73,10 +74,10 @@ class Owner(Generic[JobT]):
             batch = Batch(self.job, fetched)
             await self._deliver(batch)
             await batch.done
-            await self.job.finish_batch()
             self.offsets[fetched.tp] = fetched.records.next_offset
             self._first_ends.setdefault(fetched.tp, fetched.stable_offset)
             self.lag[fetched.tp] = max(0, fetched.end_offset - fetched.records.next_offset)
+        await self.job.finish_turn()
         await self._maintain(budget_bytes)
 
     async def checkpoint(self) -> None:
@@ -96,6 +97,14 @@ class Owner(Generic[JobT]):
         if tell_group:
             self._committed, self._group_told_at = dict(self.offsets), now
         self.job.on_checkpoint()
+
+    def _wait(self, gather: bool) -> float:
+        """Return how many seconds a fetch may wait for records."""
+        if not gather:
+            return HURRY_SECONDS if self._sweep or (self.offsets and not self._first_ends) else WAIT_SECONDS
+        if self.job.wants_checkpoint(WAIT_SECONDS):
+            return max(HURRY_SECONDS, self._committed_at + WAIT_SECONDS - monotonic())
+        return WAIT_SECONDS
 
     async def _maintain(self, budget_bytes: int) -> None:
         replica, cache, now = self.replica, self.replica.cache, monotonic()
