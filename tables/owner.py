@@ -48,7 +48,7 @@ class Owner(Generic[JobT]):
         self._committed_at = self._group_told_at = self._trimmed_at = monotonic()
         self._sweep: Sweep | None = None
         self._logged_bytes = 0  # since the last sweep
-        self._trim_offset = 0  # in the changelog
+        self._needless: dict[TopicPartition, int] = {}  # the offsets below which the next trim deletes
 
     @property
     def has_caught_up(self) -> bool:
@@ -125,11 +125,19 @@ class Owner(Generic[JobT]):
         if begin_sweep:
             self._sweep = Sweep(replica, self.job)
         if now - self._trimmed_at >= TRIM_SECONDS:
-            # One round late, or a standby that is a moment behind would have to start again from nothing.
-            self._trim(replica.changelog, self._trim_offset)
-            self._trimmed_at, self._trim_offset = now, replica.checkpoint.base_offset
-            for tp, offset in self._committed.items() if self.job.owns_inputs else ():
-                self._trim(tp, offset)
+            self._trim_late()
+
+    def _trim_late(self) -> None:
+        """Delete what was no longer needed a round ago.
+
+        A standby that is a moment behind would otherwise have to start again from nothing. And if Kafka has lost the
+        last commit's marker, the next abort undoes that commit, whose input is then needed again.
+        """
+        for tp, offset in self._needless.items():
+            self._trim(tp, offset)
+        self._needless = {self.replica.changelog: self.replica.checkpoint.base_offset}
+        self._needless |= self._committed if self.job.owns_inputs else {}
+        self._trimmed_at = monotonic()
 
     def _sweep_is_due(self) -> bool:
         replica, clock_us, period_us = self.replica, self.job.clock_us(), self.job.retention_us() // 2

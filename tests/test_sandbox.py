@@ -137,6 +137,13 @@ def test_a_taken_port_is_passed_over():
     assert free_port(port) == port
 
 
+def test_a_port_that_is_not_yet_in_use_is_given_to_no_other_process():
+    port = free_port()
+    ask = f"from app.sandbox import ports; ports.PORTS = range({port}, {port} + 1); ports.free_port()"
+
+    assert b"no free port" in subprocess.run([sys.executable, "-c", ask], capture_output=True, check=False).stderr
+
+
 @pytest.mark.parametrize(
     ("find", "package"),
     [(programs.find_java, "openjdk"), (programs.find_maven, "maven"), (programs.find_postgres, "postgresql")],

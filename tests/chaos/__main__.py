@@ -25,6 +25,7 @@ def run_seeds(seeds, faults, directory, sabotage):
                 outcome = run_seed(stack.start(), seed, faults, directory / f"seed-{seed}", sabotage, click.echo)
             except Exception:
                 outcome = Outcome(seed, mistakes={"unfinished runs": [traceback.format_exc()]})
+                shutil.copy(stack.kafka.log, directory / f"seed-{seed}")
             click.echo(f"seed {seed}: done, with {sum(map(len, outcome.mistakes.values()))} mistakes")
             for kind, examples in outcome.mistakes.items():
                 if examples:

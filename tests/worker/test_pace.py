@@ -1,7 +1,7 @@
-"""How long a partition waits, for records and between fetches."""
+"""How long a partition waits, for records, between fetches and before it trims."""
 
 import asyncio
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from aiokafka import TopicPartition
@@ -55,3 +55,15 @@ def test_gathering_a_backlog_ends_when_a_waiting_alert_is_due(monkeypatch, conte
     monkeypatch.setattr(owner, "monotonic", iter([10, 10.75]).__next__)
 
     assert owner.Owner(job, None, None, None, None, None)._wait(gather=True) == seconds
+
+
+def test_the_input_of_the_newest_commit_is_not_trimmed(context):
+    job, trimmed = ScoreJob(context, 0, Store(), {}), {}
+    (tp,) = job.inputs()
+    trimming = owner.Owner(job, Mock(), None, None, None, trimmed.__setitem__)
+
+    for committed in 10, 20:
+        trimming._committed = {tp: committed}
+        trimming._trim_late()
+
+    assert trimmed[tp] == 10
