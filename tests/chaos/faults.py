@@ -209,8 +209,8 @@ FAULTS = {
     "second snapshot": second_snapshot,
 }
 
-# What each deliberate break is put through.
+# What each deliberate break is put through. A kill shows a wrong disk only if its partition returns to that worker.
 SABOTAGES = {
-    "order": {f"kill of every worker ({number})": kill_all for number in (1, 2)},
+    "order": {f"kill of every worker ({number})": kill_all for number in range(1, 7)},
     "fencing": {f"zombie ({number})": partial(zombie, steps=["processed"], table="cards") for number in (1, 2)},
 }
