@@ -59,6 +59,14 @@ def kill_all(run):
     run.start(*workers)
 
 
+def kill_alone(run):
+    """Each partition then returns to the very disk that the kill cut off."""
+    for other in run.up[1:]:
+        run.stop(other)
+    run.settle()
+    kill_all(run)
+
+
 def zombie(run, steps=(None,), table=None):
     """Pause a worker until the other owns everything and has moved on, and then let it carry on where it was."""
     sleeper, other = run.random.sample(run.up, 2)
@@ -209,8 +217,8 @@ FAULTS = {
     "second snapshot": second_snapshot,
 }
 
-# What each deliberate break is put through. A kill shows a wrong disk only if its partition returns to that worker.
+# What each deliberate break is put through.
 SABOTAGES = {
-    "order": {f"kill of every worker ({number})": kill_all for number in range(1, 7)},
+    "order": {f"kill of a lone worker ({number})": kill_alone for number in (1, 2)},
     "fencing": {f"zombie ({number})": partial(zombie, steps=["processed"], table="cards") for number in (1, 2)},
 }
