@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
+from typing import TypeVar
 
 import psycopg
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
@@ -22,6 +23,9 @@ BATCH_RECORDS = 100  # A batch holds the write lock, and an analyst's click wait
 RETRY_SECONDS = 1
 PROBE_SECONDS = 2
 PATIENCE_SECONDS = 3
+STALL_SECONDS = 10  # longer than a rebalance usually takes
+
+T = TypeVar("T")
 
 
 class Assignments(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -57,7 +61,7 @@ class AlertReader:
                 fetch_max_wait_ms=100,  # The probe queues behind an idle fetch.
             )
             try:
-                await consumer.start()
+                await self._watched(consumer.start())
                 await self._read(consumer)
             except (KafkaError, OSError) as error:
                 failure = await find_failure(self.settings.kafka_options())
@@ -73,7 +77,7 @@ class AlertReader:
     async def _read(self, consumer: AIOKafkaConsumer) -> None:
         topic = self.settings.alerts_topic
         # Subscribing could make the broker create the topic, without the worker's partitions and compaction.
-        while topic not in await consumer.topics():
+        while topic not in await self._watched(consumer.topics()):
             self._report(f"the topic {topic} does not exist yet; a worker creates it")
             await asyncio.sleep(RETRY_SECONDS)
         assignments = Assignments()
@@ -81,7 +85,7 @@ class AlertReader:
         clock = asyncio.get_running_loop().time
         probe_at = 0.0
         while True:
-            batches = await consumer.getmany(timeout_ms=250, max_records=BATCH_RECORDS)
+            batches = await self._watched(consumer.getmany(timeout_ms=250, max_records=BATCH_RECORDS))
             # A rebalance may take a partition away at any moment; its next reader repeats a little, harmlessly.
             with suppress(CommitFailedError, IllegalStateError):
                 if assignments.fresh:
@@ -106,7 +110,7 @@ class AlertReader:
                     "SELECT next_offset FROM cardwatch.positions WHERE topic = %s AND partition = %s",
                     list(partition),
                 )
-                consumer.seek(partition, min(stored or 0, await consumer.committed(partition) or 0))
+                consumer.seek(partition, min(stored or 0, await self._watched(consumer.committed(partition)) or 0))
 
     async def _file(self, consumer: AIOKafkaConsumer, batches: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         records = [record for batch in batches.values() for record in batch]
@@ -121,7 +125,7 @@ class AlertReader:
         metrics.RECORDS.labels("filed").inc(len(records) - unreadable)
         metrics.RECORDS.labels("unreadable").inc(unreadable)
         # Database before Kafka: after a crash here the batch is read again, and filing it again changes nothing.
-        await consumer.commit(offsets)
+        await self._watched(consumer.commit(offsets))
 
     async def _measure_lag(self, consumer: AIOKafkaConsumer) -> None:
         """Ask the brokers, which also notices their absence: a fetch from a dead broker only comes back empty."""
@@ -135,6 +139,14 @@ class AlertReader:
             self._report("Kafka does not answer")  # The consumer reconnects by itself.
         else:
             self._report(None)
+
+    async def _watched(self, call: Awaitable[T]) -> T:
+        """Report a call that lasts: aiokafka retries most of them for as long as the brokers are away."""
+        alarm = asyncio.get_running_loop().call_later(STALL_SECONDS, self._report, "Kafka does not answer")
+        try:
+            return await call
+        finally:
+            alarm.cancel()
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem:
