@@ -41,7 +41,8 @@ def create_topic(name: str, partitions: int = PARTITIONS) -> None:
 
 def _is_served(topic: str, partitions: int) -> bool:
     try:
-        return _count(topic, partitions) >= 0
+        # Listing it also renews the client's cache, which would go on saying that the topic is unknown.
+        return topic in admin.list_topics(timeout=10).topics and _count(topic, partitions) >= 0
     except KafkaException:
         return False
 
